@@ -1,0 +1,68 @@
+"""Small signal-processing steps that several analyses share."""
+
+import warnings
+
+import numpy as np
+import torch
+
+from violinid.errors import ViolinidError
+
+try:
+    from torchaudio import functional as audio_functional
+except (ImportError, OSError) as error:
+    raise ViolinidError(
+        f"torchaudio does not load beside torch {torch.__version__}. Install a matching pair: "
+        "pip install --force-reinstall torch torchaudio"
+    ) from error
+
+TARGET_LUFS = -23.0
+
+
+def power_spectra(samples: np.ndarray, window: int, hop: int, fft: int | None = None) -> torch.Tensor:
+    """(frames, bins) power under a Hann window, with frame i centred on sample i * hop."""
+    padded = torch.nn.functional.pad(torch.from_numpy(samples), (window // 2, window // 2))
+    frames = padded.unfold(0, window, hop)
+    taper = torch.hann_window(window)
+    power = torch.empty(len(frames), (fft or window) // 2 + 1)
+    for chunk, out in zip(frames.split(256), power.split(256), strict=True):  # Chunks stay in the cache.
+        spectrum = torch.fft.rfft(chunk * taper, fft)
+        torch.addcmul(spectrum.real.square(), spectrum.imag, spectrum.imag, out=out)
+    return power
+
+
+def mel_bank(fft: int, rate: int, mels: int, scale: str, lowest: float = 0.0, highest: float = 0.0) -> torch.Tensor:
+    """(bins, mels) triangles. ``scale`` is ``htk``, or ``slaney``, which also normalises their areas."""
+    norm = "slaney" if scale == "slaney" else None
+    with warnings.catch_warnings(action="ignore"):  # The published networks have an empty lowest filter.
+        return audio_functional.melscale_fbanks(fft // 2 + 1, lowest, highest or rate / 2, mels, rate, norm, scale)
+
+
+def loudness_gain(samples: np.ndarray, rate: int) -> float:
+    """The factor that brings the audio to -23 LUFS (EBU R 128); 1 for silence."""
+    peak = float(np.abs(samples).max(initial=0))
+    if peak == 0:
+        return 1.0
+    headroom = 0.25 / peak  # The meter's filters clip at 1, and it ignores what is under -70 LUFS.
+    metered = np.resize(samples, max(len(samples), rate)) * np.float32(headroom)
+    lufs = float(audio_functional.loudness(torch.from_numpy(metered)[None], rate))
+    return headroom * 10 ** ((TARGET_LUFS - lufs) / 20) if np.isfinite(lufs) else 1.0
+
+
+def runs(mask: np.ndarray) -> np.ndarray:
+    """(runs, 2) first and one-past-last index of each stretch of True."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def inside(times: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """Which times fall in one of the sorted, disjoint (start, end) spans."""
+    return np.searchsorted(spans.ravel(), times, side="right") % 2 == 1
+
+
+def joined(spans: np.ndarray, gap: float = 0.0) -> np.ndarray:
+    """Sorted, disjoint spans: those that overlap or lie within ``gap`` become one."""
+    if not len(spans):
+        return np.empty((0, 2))
+    spans = spans[np.argsort(spans[:, 0])]
+    reach = np.maximum.accumulate(spans[:, 1])
+    apart = spans[1:, 0] > reach[:-1] + gap
+    return np.column_stack([spans[np.r_[True, apart], 0], reach[np.r_[apart, True]]])

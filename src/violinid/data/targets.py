@@ -1,0 +1,92 @@
+"""From a manifest or a folder to checked rows."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from violinid.audio.decode import probe
+from violinid.data.folder import read_folder
+from violinid.data.manifest import Entry, column_name, read_manifest
+from violinid.data.names import one_spelling, tidy
+from violinid.data.take import Row, Take, nested_value
+from violinid.errors import ViolinidError, listing
+from violinid.notes.annotations import read_annotation, read_regions
+
+log = logging.getLogger(__name__)
+END_SLACK_SECONDS = 1.0  # People round the end of a track up.
+
+
+def _entries(path: Path, pattern: str | None, label: str) -> list[Entry]:
+    if not path.exists():
+        raise ViolinidError(
+            f"{path} does not exist. Give your folder or manifest as data.path, or set VIOLINID_DATA to its parent."
+        )
+    if pattern is None and (path / "manifest.csv").is_file():
+        path /= "manifest.csv"  # It knows of sessions that the folder names may not show.
+        log.info("Reading %s.", path)
+    entries = read_folder(path, pattern) if path.is_dir() else read_manifest(path, label)
+    if not entries:
+        raise ViolinidError(f"{path} holds no recordings. Check the path, or add some.")
+    if not any(label in entry.columns for entry in entries):
+        raise ViolinidError(f"The layout of {path} gives no '{label}'. Put {{{label}}} in data.pattern.")
+    return entries
+
+
+def _checked(entry: Entry, label: str, album_from_tags: bool, notes_format: str) -> Row:
+    columns, files = dict(entry.columns), entry.files
+    notes_format = columns.pop("notes_format", "").lower() or notes_format
+    if not columns.get(label):
+        raise ViolinidError(f"{entry.where}: '{label}' is empty. Fill it in, or remove the row.")
+    if "path" not in files and "notes" not in files:
+        raise ViolinidError(f"{entry.where}: 'path' is empty. Fill it in, or remove the row.")
+    if entry.end <= entry.start:
+        raise ViolinidError(f"{entry.where}: the end is not after the start. Correct the times.")
+    if "path" in files:
+        info = probe(files["path"])
+        if entry.start >= info.seconds or info.seconds + END_SLACK_SECONDS < entry.end < float("inf"):
+            raise ViolinidError(
+                f"{entry.where}: the file lasts {info.seconds:.1f} s, but {entry.start:g}–{entry.end:g} s is asked for. "
+                "Correct the times (a spreadsheet turns 1:30 into 01:30:00, which is 90 minutes)."
+            )
+        if album_from_tags and not columns.get("album"):
+            columns["album"] = tidy(info.album)
+    for name in {"notes", "score"} & files.keys():
+        read_annotation(files[name], notes_format if name == "notes" else "auto", files.get("path"))
+    regions = read_regions(files["regions"], files.get("path")) if "regions" in files else None
+    take = Take(files.get("path"), entry.start, entry.end, files.get("notes"), notes_format, files.get("score"), regions)
+    return Row(take, columns[label], columns)
+
+
+def survey_targets(
+    path: Path, pattern: str | None = None, label: str = "performer", album_from_tags: bool = False, notes_format: str = "auto"
+) -> tuple[list[Row], list[str]]:
+    """The usable rows, and what is wrong with each of the others."""
+    label = column_name(label)
+    rows, problems = [], []
+    seen: dict[Take, str] = {}
+    for entry in _entries(path, pattern, label):
+        try:
+            row = _checked(entry, label, album_from_tags, notes_format)
+        except ViolinidError as error:
+            problems.append(str(error))
+            continue
+        if (first := seen.setdefault(row.take, entry.where)) != entry.where:
+            problems.append(f"{entry.where} lists {row.take} again, after {first}. Remove one of them.")
+        else:
+            rows.append(row)
+    names = dict.fromkeys(name for row in rows for name in row.columns)
+    spellings = {name: one_spelling(name, (row.columns.get(name, "") for row in rows)) for name in names}
+    unified = []
+    for row in rows:
+        columns = {name: spellings[name][row.columns.get(name, "")] for name in names}
+        unified.append(Row(replace(row.take, piece=nested_value(columns, "excerpt")), columns[label], columns))
+    return unified, list(dict.fromkeys(problems))
+
+
+def read_targets(
+    path: Path, pattern: str | None = None, label: str = "performer", album_from_tags: bool = False, notes_format: str = "auto"
+) -> list[Row]:
+    rows, problems = survey_targets(path, pattern, label, album_from_tags, notes_format)
+    if problems:
+        raise ViolinidError(problems[0] if len(problems) == 1 else f"{len(problems)} problems in {path}:{listing(problems)}")
+    return rows

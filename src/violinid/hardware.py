@@ -1,0 +1,57 @@
+"""The fast path, chosen by what the machine has."""
+
+import ctypes
+import platform
+from contextlib import AbstractContextManager
+
+import torch
+
+from violinid.errors import ViolinidError, require_choice
+
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
+
+
+def keep_pages() -> None:
+    """Have glibc reuse freed memory, where it would map and fault in each large activation afresh.
+
+    This changes the whole process, so only our own commands call it, never the library.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, -1)
+        mallopt(M_ARENA_MAX, 1)  # Other arenas are capped at 64 MB and unmap what they free.
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device="cuda" if name == "gpu" else name).device
+    except (RuntimeError, AssertionError) as error:
+        raise ViolinidError(f"The device '{name}' is not available here. Use 'auto' or 'cpu'.") from error
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether bf16 runs in hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+def autocast(device: torch.device, precision: str = "auto") -> AbstractContextManager[object]:
+    require_choice("trainer.precision", precision, ("auto", "bf16", "float32"))
+    enabled = precision == "bf16" or (precision == "auto" and has_bf16(device))
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+
+
+def in_float32(tensor: torch.Tensor) -> AbstractContextManager[object]:
+    """Leave mixed precision on the device of ``tensor``, for spectra and statistics."""
+    return torch.autocast(tensor.device.type, enabled=False)
+
+
+def tune_gpu() -> None:
+    """Allow TF32, and let cuDNN search for kernels: clip shapes are fixed, so the search repays."""
+    if torch.cuda.is_available():
+        torch.set_float32_matmul_precision("high")
+        torch.backends.cudnn.benchmark = True

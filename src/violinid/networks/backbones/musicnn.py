@@ -1,0 +1,49 @@
+"""Musicnn (Pons and Serra, 2019): tall filters for timbre beside long ones for rhythm."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from violinid.networks.backbone import Backbone
+from violinid.networks.blocks import Neck
+from violinid.networks.conv_norm import ConvNorm, TallConvNorm
+from violinid.networks.front_ends import MelFrontEnd
+
+FILTER_CHANNELS = 2 * 204 + 3 * 51
+
+
+class Filters(nn.Module):
+    def __init__(self, mels: int) -> None:
+        super().__init__()
+        self.tall = nn.ModuleList(TallConvNorm(204, (int(share * mels), 7), mels) for share in (0.7, 0.4))
+        self.long = nn.ModuleList(ConvNorm(1, 51, (1, length)) for length in (129, 65, 33))
+
+    def forward(self, image: Tensor) -> Tensor:
+        envelope = image.mean(2, keepdim=True)
+        return torch.cat([*(branch(image) for branch in self.tall), *(branch(envelope) for branch in self.long)], 1)
+
+
+class Middle(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(ConvNorm(inputs, width, (1, 7)) for inputs in (FILTER_CHANNELS, width, width))
+
+    def forward(self, filtered: Tensor) -> Tensor:
+        first = self.layers[0](filtered)
+        second = self.layers[1](first) + first
+        joined = torch.cat([filtered, first, second, self.layers[2](second) + second], 1)
+        return torch.cat([joined.amax((2, 3)), joined.mean((2, 3))], 1)
+
+
+class Musicnn(Backbone):
+    published_as = "musicnn"
+    source_arguments: ClassVar[dict[str, dict[str, Any]]] = {"msd": {"wide": True}}
+
+    def __init__(self, mels: int = 96, samples: int = 48_000, wide: bool = False) -> None:
+        middle, width = (512, 500) if wide else (64, 200)
+        body = {"front": MelFrontEnd(mels), "filters": Filters(mels), "middle": Middle(middle)}
+        super().__init__(samples, width, body, {"neck": Neck(2 * (FILTER_CHANNELS + 3 * middle), width)})
+
+
+BACKBONE = Musicnn

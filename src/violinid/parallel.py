@@ -1,0 +1,45 @@
+"""Work spread over the cores, with a progress bar."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def progress(items: Iterable[Any] | None, title: str, **options: Any) -> tqdm:
+    """A bar on stderr, shown only on a terminal and only for work that lasts."""
+    return tqdm(items, desc=title, disable=None, delay=1, leave=False, **options)
+
+
+def threaded(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """``map`` on every core, in order, reading only a little ahead so that memory stays flat.
+
+    Decoders, NumPy and torch release the GIL. Each worker keeps to one core, or they would fight.
+    """
+    import torch
+
+    torch_threads = torch.get_num_threads()
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(cores(), initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        with threadpool_limits(1, user_api="blas"):
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > 2 * cores():
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(torch_threads)
