@@ -1,12 +1,13 @@
 """The fast path, chosen by what the machine has."""
 
 import ctypes
+import os
 import platform
 from contextlib import AbstractContextManager
 
 import torch
 
-from violinid.errors import ViolinidError, require_choice
+from violinid.errors import ViolinidError
 
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
 
@@ -40,7 +41,6 @@ def has_bf16(device: torch.device) -> bool:
 
 
 def autocast(device: torch.device, precision: str = "auto") -> AbstractContextManager[object]:
-    require_choice("trainer.precision", precision, ("auto", "bf16", "float32"))
     enabled = precision == "bf16" or (precision == "auto" and has_bf16(device))
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
 
@@ -55,3 +55,12 @@ def tune_gpu() -> None:
     if torch.cuda.is_available():
         torch.set_float32_matmul_precision("high")
         torch.backends.cudnn.benchmark = True
+
+
+def launched_as_ranks() -> bool:
+    """Whether torchrun or srun started this process as one of several that all run the whole command."""
+    return "TORCHELASTIC_RUN_ID" in os.environ or int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1
+
+
+def is_main_rank() -> bool:
+    return not launched_as_ranks() or int(os.environ.get("RANK") or os.environ["SLURM_PROCID"]) == 0

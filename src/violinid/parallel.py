@@ -19,7 +19,7 @@ def cores() -> int:
 
 def progress(items: Iterable[Any] | None, title: str, **options: Any) -> tqdm:
     """A bar on stderr, shown only on a terminal and only for work that lasts."""
-    return tqdm(items, desc=title, disable=None, delay=1, leave=False, **options)
+    return tqdm(items, desc=title, delay=1, leave=False, **{"disable": None} | options)
 
 
 def threaded(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

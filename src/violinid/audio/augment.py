@@ -80,7 +80,9 @@ def codec(wave: Tensor, rate: int, dice: Dice) -> Tensor:
     spectrum = torch.stft(wave, 1024, 512, window=window, pad_mode="constant", return_complex=True)
     parts = torch.view_as_real(spectrum[:, :512]).unflatten(1, (32, 16))
     step = parts.square().mean((2, 4), keepdim=True).sqrt() * dice.between(0.1, 0.8)[:, :, None, None, None] + 1e-9
-    coded = functional.pad(torch.view_as_complex(((parts / step).round() * step).flatten(1, 2).contiguous()), (0, 0, 0, 1))
+    coded = functional.pad(
+        torch.view_as_complex(((parts / step).round() * step).flatten(1, 2).contiguous()), (0, 0, 0, 1)
+    )
     passed = torch.fft.rfftfreq(1024, 1 / rate, device=wave.device) < dice.between(7_000, 18_000)
     return torch.istft(coded * passed[:, :, None], 1024, 512, window=window, length=wave.shape[1])
 
@@ -108,10 +110,21 @@ def tempo(wave: Tensor, rate: int, dice: Dice) -> Tensor:
         index = ((grains * grain * speed).long() + offset) % wave.shape[-1]
         return wave.gather(-1, index[:, None].expand_as(wave) if wave.ndim == 3 else index)
 
-    return torch.lerp(read(number - 1, within + grain), read(number, within), (within / fade).clamp(max=1).maximum(number == 0))
+    return torch.lerp(
+        read(number - 1, within + grain),
+        read(number, within),
+        (within / fade).clamp(max=1).maximum(number == 0),
+    )
 
 
-EFFECTS = {"accompaniment": accompaniment, "room": room, "eq": eq, "noise": noise, "codec": codec, "gain": gain}
+EFFECTS = {
+    "accompaniment": accompaniment,
+    "room": room,
+    "eq": eq,
+    "noise": noise,
+    "codec": codec,
+    "gain": gain,
+}
 
 
 def augment(batch: Tensor, rate: int, chances: Mapping[str, float], generator: torch.Generator | None = None) -> Tensor:

@@ -14,7 +14,18 @@ import soxr
 from violinid.errors import ViolinidError
 
 FFMPEG_SUFFIXES = {".m4a", ".mp4", ".aac", ".wma", ".webm"}
-SUFFIXES = FFMPEG_SUFFIXES | {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".aifc", ".caf"}
+SUFFIXES = FFMPEG_SUFFIXES | {
+    ".wav",
+    ".flac",
+    ".mp3",
+    ".ogg",
+    ".oga",
+    ".opus",
+    ".aif",
+    ".aiff",
+    ".aifc",
+    ".caf",
+}
 MOST_HOURS = 48
 BLOCK_SECONDS = 10
 SEEK_LEAD_SECONDS = 0.3  # Lossy decoders need a few frames to settle after a seek.

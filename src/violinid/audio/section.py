@@ -39,7 +39,13 @@ class Section:
     """Audio with its analyses, each made when first needed. Times count from the section's start."""
 
     def __init__(
-        self, samples: np.ndarray, rate: int, offset: float, take: Take, preparation: Preparation, annotation: np.ndarray | None
+        self,
+        samples: np.ndarray,
+        rate: int,
+        offset: float,
+        take: Take,
+        preparation: Preparation,
+        annotation: np.ndarray | None,
     ) -> None:
         self.rate, self.offset, self.take, self.preparation = rate, offset, take, preparation
         self.seconds = len(samples) / rate
@@ -49,13 +55,17 @@ class Section:
 
     def _at(self, rate: int) -> np.ndarray:
         if not self._resampled and self.take.channel is not None:
-            self._resampled[self.rate] = through_random_channel(self.recorded, self.rate, self.take.channel + int(self.offset))
+            self._resampled[self.rate] = through_random_channel(
+                self.recorded, self.rate, self.take.channel + int(self.offset)
+            )
         if rate not in self._resampled:
             self._resampled[rate] = decode.resample(self._resampled.get(self.rate, self.recorded), self.rate, rate)
         return self._resampled[rate]
 
     def _kept_part(self, samples: np.ndarray, rate: int) -> np.ndarray:
-        return np.concatenate([samples[:0], *(samples[first:last] for first, last in np.rint(self.kept * rate).astype(int))])
+        return np.concatenate(
+            [samples[:0], *(samples[first:last] for first, last in np.rint(self.kept * rate).astype(int))]
+        )
 
     @cached_property
     def gain(self) -> np.float32:

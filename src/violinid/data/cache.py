@@ -135,7 +135,10 @@ class FeatureCache:
                     if time.time() - draft.stat().st_mtime > ABANDONED_SECONDS:
                         shutil.rmtree(draft, ignore_errors=True)
             work = {take: jobs for take, jobs in work.items() if not all(entry.is_whole() for _, entry in jobs)}
-            needed, free = sum(progress(map(size, work), "Measuring", total=len(work))), shutil.disk_usage(self.root).free
+            needed, free = (
+                sum(progress(map(size, work), "Measuring", total=len(work))),
+                shutil.disk_usage(self.root).free,
+            )
             if work and needed + SPARE_BYTES > free:
                 raise ViolinidError(
                     f"The cache needs {needed / 1e9:.1f} GB, and {self.root} has {free / 1e9:.1f} GB free. Free some space, "
@@ -144,7 +147,9 @@ class FeatureCache:
             outcomes = progress(threaded(write, work), "Reading audio", total=len(work))
             return {take: problem for take, problem in zip(work, outcomes, strict=True) if problem}
 
-    def survey(self, takes: Sequence[Take], extractors: Sequence[Extractor]) -> tuple[dict[Take, Features], dict[Take, str]]:
+    def survey(
+        self, takes: Sequence[Take], extractors: Sequence[Extractor]
+    ) -> tuple[dict[Take, Features], dict[Take, str]]:
         """The features of each take, and the reason for each that could not be read. Takes without audio have none."""
         try:
             entries = {take: self._entries(take, extractors) if take.path else [] for take in takes}

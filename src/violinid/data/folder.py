@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from violinid.audio.decode import SUFFIXES
@@ -14,18 +15,22 @@ CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 SIDECARS = ("notes", "regions")
 
 
-def audio_files(folder: Path) -> list[Path]:
-    """Every audio file below ``folder``, sorted, without hidden files and system clutter."""
-    found = []
+def walk_files(folder: Path) -> Iterator[str]:
+    """Every file below ``folder``, without hidden files and system clutter. Links are followed, but not in circles."""
     for parent, folders, names in os.walk(folder, followlinks=True):
-        here = Path(parent).resolve()
-        folders[:] = [
+        here = Path(parent)
+        folders[:] = sorted(
             name
             for name in folders
-            if name[0] != "." and name not in CLUTTER and not here.is_relative_to((here / name).resolve())
-        ]
-        found += [Path(parent, name) for name in names if name[0] != "." and Path(name).suffix.lower() in SUFFIXES]
-    return sorted(found)
+            if name[0] != "."
+            and name not in CLUTTER
+            and not ((here / name).is_symlink() and here.resolve().is_relative_to((here / name).resolve()))
+        )
+        yield from (f"{parent}{os.sep}{name}" for name in sorted(names) if name[0] != ".")
+
+
+def audio_files(folder: Path) -> list[Path]:
+    return sorted(path for path in map(Path, walk_files(folder)) if path.suffix.lower() in SUFFIXES)
 
 
 def _expression(pattern: str) -> re.Pattern[str]:

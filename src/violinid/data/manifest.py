@@ -36,7 +36,9 @@ def _find_header(path: Path, lines: list[str], label: str) -> tuple[int, str]:
     nearest: list[str] = []
     for number, line in enumerate(lines[:HEADER_SEARCH_LINES]):
         for delimiter in ",;\t|":
-            names = [column_name(cell) for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+            names = [
+                column_name(cell) for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            ]
             has_files = "path" in names or "notes" in names
             if has_files and label in names:
                 return number, delimiter
@@ -95,7 +97,9 @@ def _records(path: Path, label: str) -> tuple[list[tuple[str, dict[str, str]]], 
             if not "".join(cells).strip() or [column_name(cell) for cell in cells] == header:
                 continue
             if "".join(cells[len(header) :]).strip():
-                raise ViolinidError(f"{where} has more cells than the header. Put quotes round text that holds '{delimiter}'.")
+                raise ViolinidError(
+                    f"{where} has more cells than the header. Put quotes round text that holds '{delimiter}'."
+                )
             if any(cell.count("\n") and cell.count(delimiter) >= len(header) - 1 for cell in cells):
                 raise ViolinidError(f"{where} opens a quote that runs on into the next rows. Close it.")
             cells += [""] * (len(header) - len(cells))
@@ -113,6 +117,10 @@ def read_manifest(path: Path, label: str) -> list[Entry]:
     entries = []
     for where, record in records:
         files = {name: _locate(path.parent, text) for name in FILE_COLUMNS if (text := record.pop(name, ""))}
-        span = {name: _seconds(where, name, text, grouping_mark) for name in ("start", "end") if (text := record.pop(name, ""))}
+        span = {
+            name: _seconds(where, name, text, grouping_mark)
+            for name in ("start", "end")
+            if (text := record.pop(name, ""))
+        }
         entries.append(Entry(where, {name: tidy(text) for name, text in record.items()}, files, **span))
     return entries

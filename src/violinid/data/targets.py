@@ -53,12 +53,24 @@ def _checked(entry: Entry, label: str, album_from_tags: bool, notes_format: str)
     for name in {"notes", "score"} & files.keys():
         read_annotation(files[name], notes_format if name == "notes" else "auto", files.get("path"))
     regions = read_regions(files["regions"], files.get("path")) if "regions" in files else None
-    take = Take(files.get("path"), entry.start, entry.end, files.get("notes"), notes_format, files.get("score"), regions)
+    take = Take(
+        files.get("path"),
+        entry.start,
+        entry.end,
+        files.get("notes"),
+        notes_format,
+        files.get("score"),
+        regions,
+    )
     return Row(take, columns[label], columns)
 
 
 def survey_targets(
-    path: Path, pattern: str | None = None, label: str = "performer", album_from_tags: bool = False, notes_format: str = "auto"
+    path: Path,
+    pattern: str | None = None,
+    label: str = "performer",
+    album_from_tags: bool = False,
+    notes_format: str = "auto",
 ) -> tuple[list[Row], list[str]]:
     """The usable rows, and what is wrong with each of the others."""
     label = column_name(label)
@@ -84,9 +96,15 @@ def survey_targets(
 
 
 def read_targets(
-    path: Path, pattern: str | None = None, label: str = "performer", album_from_tags: bool = False, notes_format: str = "auto"
+    path: Path,
+    pattern: str | None = None,
+    label: str = "performer",
+    album_from_tags: bool = False,
+    notes_format: str = "auto",
 ) -> list[Row]:
     rows, problems = survey_targets(path, pattern, label, album_from_tags, notes_format)
     if problems:
-        raise ViolinidError(problems[0] if len(problems) == 1 else f"{len(problems)} problems in {path}:{listing(problems)}")
+        raise ViolinidError(
+            problems[0] if len(problems) == 1 else f"{len(problems)} problems in {path}:{listing(problems)}"
+        )
     return rows

@@ -83,9 +83,20 @@ class SingerConvolutions(nn.Module):
         super().__init__()
         self.norm = nn.BatchNorm1d(128)
         layers: list[nn.Module] = []
-        for inputs, outputs, pool in [(1, 64, (2, 2)), (64, 128, (4, 2)), (128, 128, (4, 2)), (128, 128, (4, 2))]:
+        for inputs, outputs, pool in [
+            (1, 64, (2, 2)),
+            (64, 128, (4, 2)),
+            (128, 128, (4, 2)),
+            (128, 128, (4, 2)),
+        ]:
             conv = nn.Conv2d(inputs, outputs, 3, padding=1)
-            layers += [conv, nn.ELU(inplace=True), nn.BatchNorm2d(outputs), nn.MaxPool2d(pool), nn.Dropout(0.1)]
+            layers += [
+                conv,
+                nn.ELU(inplace=True),
+                nn.BatchNorm2d(outputs),
+                nn.MaxPool2d(pool),
+                nn.Dropout(0.1),
+            ]
         self.layers = nn.Sequential(*layers)
 
     def forward(self, bands: Tensor) -> Tensor:

@@ -54,7 +54,9 @@ def published_file(dataset: str, model: str) -> Path:
     for path in (supplied, downloaded):
         if path.is_file():
             if blob_hash(path) != BLOB_HASHES[key]:
-                raise ViolinidError(f"{path} is not the published file: its hash differs. Replace it with {URL}/{name}.")
+                raise ViolinidError(
+                    f"{path} is not the published file: its hash differs. Replace it with {URL}/{name}."
+                )
             return path
     from violinid.fetch import fetch
 

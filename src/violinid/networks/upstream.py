@@ -28,7 +28,10 @@ RENAMES: list[tuple[str, Any]] = [
     (r"^spec\.mel_scale\.fb", "front.bank"),
     (r"^hstft\.bw_Q", "front.sharpness"),
     (r"^(spec|hstft)_bn\.", "front.norm."),
-    (r"\.(conv|bn)_(\d)\.", lambda match: f".{['first', 'second', 'shortcut'][int(match[2]) - 1]}.{match[1]}."),
+    (
+        r"\.(conv|bn)_(\d)\.",
+        lambda match: f".{['first', 'second', 'shortcut'][int(match[2]) - 1]}.{match[1]}.",
+    ),
     (r"\.dense1\.", ".gate.0."),
     (r"\.dense2\.", ".gate.2."),
     (r"^dense1\.", "neck.dense."),

@@ -44,15 +44,24 @@ def _delimiter(lines: list[str]) -> str:
 def _table(path: Path, text: str) -> tuple[list[str], list[_Line], str]:
     """The header, if any, the data lines and the delimiter."""
     # Lines with a backslash are Audacity's frequency ranges.
-    numbered = [(number, line) for number, line in enumerate(text.split("\n"), 1) if not line.lstrip('"').startswith("\\")]
+    numbered = [
+        (number, line) for number, line in enumerate(text.split("\n"), 1) if not line.lstrip('"').startswith("\\")
+    ]
     delimiter = _delimiter([line for _, line in numbered[:200]])
     header: list[str] = []
     lines: list[_Line] = []
     for number, line in numbered:
         if not line.strip(' \t,;"\u00a0\x1a'):
             continue
-        cells = [cell.strip() for cell in next(csv.reader([line.lstrip(" ")[:1000]], delimiter=delimiter, skipinitialspace=True))]
-        values = [value for value in takewhile(lambda value: value is not None, map(parse_seconds, cells)) if value is not None]
+        cells = [
+            cell.strip()
+            for cell in next(csv.reader([line.lstrip(" ")[:1000]], delimiter=delimiter, skipinitialspace=True))
+        ]
+        values = [
+            value
+            for value in takewhile(lambda value: value is not None, map(parse_seconds, cells))
+            if value is not None
+        ]
         if values:
             lines.append(_Line(number, cells, values))
         elif not lines and cells[0].lower() in TIME_HEADS:
@@ -65,7 +74,9 @@ def _table(path: Path, text: str) -> tuple[list[str], list[_Line], str]:
 def _guess_format(path: Path, lines: list[_Line], delimiter: str) -> str:
     where = f"{path}, line {lines[0].number}"
     if delimiter == "," and all(len(line.cells) == 2 and "".join(line.cells).isdigit() for line in lines):
-        raise ViolinidError(f"{where}: '{','.join(lines[0].cells)}' is one number or two. Write times with a decimal point.")
+        raise ViolinidError(
+            f"{where}: '{','.join(lines[0].cells)}' is one number or two. Write times with a decimal point."
+        )
     width = int(np.median([len(line.values) for line in lines]))
     if width == 1:
         return "instants"
@@ -105,14 +116,23 @@ def _read_table(path: Path, text: str, layout: str, audio: Path | None) -> tuple
         if other is None and (layout == "regions" or len(line.cells) > 2):
             raise ViolinidError(f"{path}, line {line.number} has no readable end or duration. Correct the line.")
         start = line.values[0]
-        spans.append((start, np.nan if other is None or layout == "instants" else other + start * (layout == "regions")))
+        spans.append(
+            (
+                start,
+                np.nan if other is None or layout == "instants" else other + start * (layout == "regions"),
+            )
+        )
     rate = 1
     if header[:1] == ["frame"]:
         if audio is None:
-            raise ViolinidError(f"{path}, line 1: times are in frames, and there is no audio to give the rate. Export seconds.")
+            raise ViolinidError(
+                f"{path}, line 1: times are in frames, and there is no audio to give the rate. Export seconds."
+            )
         rate = probe(audio).rate
     elif all(line.cells[0].isdigit() for line in lines) and np.median(np.diff([0, *np.array(spans)[:, 0]])) > 500:
-        raise ViolinidError(f"{path}, line {lines[0].number}: the times look like sample frames. Export seconds, or add the header row.")
+        raise ViolinidError(
+            f"{path}, line {lines[0].number}: the times look like sample frames. Export seconds, or add the header row."
+        )
     return np.array(spans) / rate, [f"line {line.number}" for line in lines]
 
 
@@ -130,7 +150,9 @@ def _read_svl(path: Path, text: str) -> tuple[np.ndarray, list[str]]:
     return spans, [f"point {number + 1}" for number in range(len(spans))]
 
 
-def read_annotation(path: Path, layout: str = "auto", audio: Path | None = None, may_be_empty: bool = False) -> np.ndarray:
+def read_annotation(
+    path: Path, layout: str = "auto", audio: Path | None = None, may_be_empty: bool = False
+) -> np.ndarray:
     """(notes, 2) seconds, in the file's order. ``audio`` gives the rate of frame counts and bounds the times."""
     require_choice("notes_format", layout, FORMATS)
     if path.suffix.lower() == ".sv":
@@ -143,7 +165,10 @@ def read_annotation(path: Path, layout: str = "auto", audio: Path | None = None,
     faults = {
         "the time is negative": ~(spans[:, 0] >= 0),
         "the end is before the start": spans[:, 1] < spans[:, 0],
-        f"the time is past the end of the audio. Check that it is in seconds and belongs to {audio or 'the take'}": spans[:, 0] > last,
+        f"the time is past the end of the audio. Check that it is in seconds and belongs to {audio or 'the take'}": spans[
+            :, 0
+        ]
+        > last,
     }
     for fault, rows in faults.items():
         if rows.any():

@@ -19,7 +19,9 @@ def track_with_melodia(samples: np.ndarray) -> PitchTrack:
         essentia.log.infoActive = False
         from essentia import standard
     except ImportError as error:
-        raise ViolinidError("data.tracker=melodia needs Essentia (AGPL; not on Windows): pip install essentia") from error
+        raise ViolinidError(
+            "data.tracker=melodia needs Essentia (AGPL; not on Windows): pip install essentia"
+        ) from error
     melodia = standard.PredominantPitchMelodia(hopSize=MELODIA_HOP, minFrequency=180, maxFrequency=3700)
     frequency, _ = melodia(standard.EqualLoudness()(resample(samples, RATE, MELODIA_RATE)))
     own = track_pitch(samples)

@@ -10,7 +10,7 @@ from violinid.notes.viterbi import best_path
 CENTRES = np.arange(53.0, 107.01, 0.25)  # Finer than semitones, so that any tuning fits.
 CHANGE_COST = 2.6  # In frames of plain misfit. Vibrato never saves this much; a slurred semitone soon does.
 SHORTEST_FRAMES = 5
-DIP_DB = 7.0
+DIP_DB = 6.0
 DIP_REACH = 12  # Frames on each side within which the level must recover.
 SHORTEST_REPEAT = 12
 TAIL_DB = 25.0
@@ -46,7 +46,7 @@ def _rebowings(dips: np.ndarray) -> list[int]:
     inner = dips[SHORTEST_REPEAT:-SHORTEST_REPEAT]
     # Vibrato swings the level too, but again and again by a similar depth.
     usual = np.median(inner[inner > 0]) if np.count_nonzero(inner) >= 3 else 0.0
-    return list(np.flatnonzero(inner > min(DIP_DB + usual, 2 * DIP_DB - 2)) + SHORTEST_REPEAT)
+    return list(np.flatnonzero(inner > min(DIP_DB + usual, 2 * DIP_DB)) + SHORTEST_REPEAT)
 
 
 def find_notes(track: PitchTrack, kept: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""One module a source set, named as in `data=`. Each has `read(root, seed) -> Corpus`."""

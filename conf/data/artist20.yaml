@@ -1,0 +1,6 @@
+defaults:
+  - mtat
+  - _self_
+
+name: artist20
+kind: artists

@@ -1,0 +1,7 @@
+defaults:
+  - manifest
+  - _self_
+
+name: concerto
+pattern: "{performer}/{piece}/{movement}.*"
+album_from_tags: true

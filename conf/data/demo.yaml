@@ -1,0 +1,6 @@
+defaults:
+  - manifest
+  - _self_
+
+name: demo
+fusion_pretrained: none

@@ -1,0 +1,5 @@
+defaults:
+  - mtat
+  - _self_
+
+name: jamendo

@@ -1,0 +1,6 @@
+defaults:
+  - manifest
+  - _self_
+
+name: solo
+pattern: "{performer}/{instrument}/*"

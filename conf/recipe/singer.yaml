@@ -1,0 +1,13 @@
+# @package training
+# Hsieh et al.: Adam, early stopping on the clips' F1, and a majority vote for each song.
+epochs: 1000
+batch_size: 100
+learning_rate: 1e-4
+weight_decay: 0.0
+sgd_from: []
+sgd_rates: []
+patience: 20
+monitor: f1
+vote: majority
+crops_per_track: null
+balance: false

@@ -1,0 +1,23 @@
+"""`violinid download`."""
+
+import sys
+from argparse import Namespace
+
+from violinid.data.sources.download import OFFERS
+from violinid.errors import ViolinidError
+from violinid.files import data_home
+
+
+def download(options: Namespace) -> int:
+    folder = options.to or data_home() / options.name
+    if options.name == "msd":
+        from violinid.data.sources.msd import WHAT_TO_BRING
+
+        raise ViolinidError(f"{WHAT_TO_BRING} Put it all in {folder}.")
+    offer = OFFERS[options.name]
+    print(f"{options.name} goes to {folder}\nSize: {offer.size}\nLicence: {offer.licence}", flush=True)
+    if not options.yes and not (sys.stdin.isatty() and input("Download it? [y/N] ").lower().startswith("y")):
+        raise ViolinidError("Nothing was downloaded. Add --yes to accept the size and licence.")
+    offer.download(folder, options.quality)
+    print(f"Done. Next: violinid train data={options.name}" + f" data.path={folder}" * bool(options.to))
+    return 0

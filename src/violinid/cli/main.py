@@ -1,0 +1,150 @@
+"""The `violinid` command. Nothing heavy is imported until a command runs."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from violinid.cli.terminal import complain, show_notices
+from violinid.errors import ViolinidError
+
+MODEL_HELP = "a model file or run folder, a published name such as mtat/musicnn, or one of upstream's .pth files"
+OVERRIDE_HELP = "a setting such as model=musicnn; --cfg job prints them all, and -m sweeps over a,b,c"
+
+
+def build_parser() -> argparse.ArgumentParser:
+    layout = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(
+        "violinid",
+        description="Tells which violinist is playing, from audio.",
+        epilog="example:\n  violinid finetune recordings/\n  violinid identify runs/RUN/model.ckpt take.flac",
+        formatter_class=layout,
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(
+        name: str, module: str, summary: str, example: str, with_model: bool = False
+    ) -> argparse.ArgumentParser:
+        own = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=f"example:\n  violinid {name} {example}",
+            formatter_class=layout,
+        )
+        own.set_defaults(module=module)
+        if with_model:
+            own.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+            own.add_argument("--device", default="auto", help="auto, cpu or cuda")
+        return own
+
+    def takes(own: argparse.ArgumentParser) -> None:
+        own.add_argument("paths", metavar="PATH", nargs="+", type=Path, help="audio files, or folders of them")
+
+    own = command(
+        "finetune",
+        "runs",
+        "Learn to tell performers apart, score the result and save the model.",
+        '"My recordings" split.folds=all',
+    )
+    own.add_argument(
+        "data", metavar="FOLDER_OR_CSV", nargs="?", help="the recordings; the synthetic demo set if left out"
+    )
+    own.add_argument("overrides", metavar="OVERRIDE", nargs="*", help=OVERRIDE_HELP)
+    own = command("train", "runs", "Pretrain a network on a source task.", "model=harmonic_cnn data=mtat")
+    own.add_argument("overrides", metavar="OVERRIDE", nargs="*", help=OVERRIDE_HELP)
+
+    own = command("identify", "use", "Name the player of each take.", "model.ckpt take.flac more_takes/ --json", True)
+    takes(own)
+    own.add_argument("--json", action="store_true", help="print one JSON object a line")
+    own.add_argument("--timeline", action="store_true", help="also say who plays when")
+    own.add_argument("--piece", help="the piece played, for timing features; with a movement, piece/movement")
+    own.add_argument("--notes", type=Path, help="a label file with the notes of the one take")
+    own.add_argument("--regions", type=Path, help="a label file with where the violin plays in the one take")
+    own = command("embed", "use", "Export an embedding of each take.", "model.ckpt takes/ --out embeddings.npz", True)
+    takes(own)
+    own.add_argument("--out", metavar="FILE", type=Path, required=True, help="a .npz, .npy or .csv file")
+    own = command(
+        "enroll",
+        "use",
+        "Add a performer from a few takes, with no retraining.",
+        'model.ckpt "New name" takes/ --out new.ckpt',
+        True,
+    )
+    own.add_argument("name", metavar="NAME")
+    takes(own)
+    own.add_argument("--out", metavar="NEW", type=Path, required=True, help="the new model file")
+    own = command("verify", "use", "Say whether two takes are by one player.", "model.ckpt a.flac b.flac", True)
+    own.add_argument("first", metavar="A", type=Path)
+    own.add_argument("second", metavar="B", type=Path)
+    own.add_argument("--json", action="store_true", help="print a JSON object")
+    own = command("compare", "use", "Say which performers a take resembles, and how.", "model.ckpt lesson.flac", True)
+    own.add_argument("take", metavar="TAKE", type=Path)
+    own.add_argument(
+        "--out", metavar="FILE", type=Path, help="the page with the plots (default: TAKE.compare.html here)"
+    )
+
+    keep = {
+        "choices": ("violin", "sound", "all"),
+        "default": "violin",
+        "help": "what counts as playing (default: violin)",
+    }
+    own = command(
+        "notes",
+        "inspect",
+        "Write the notes and the playing regions found, as labels to correct.",
+        "take.flac --out labels/",
+    )
+    takes(own)
+    own.add_argument("--out", metavar="FOLDER", type=Path, default=Path(), help="where to write (default: here)")
+    own.add_argument("--keep", **keep)  # type: ignore[arg-type]
+    own.add_argument("--tracker", choices=("comb", "melodia"), default="comb")
+    own = command("check", "inspect", "Look over a set of recordings before training.", "recordings/")
+    own.add_argument("data", metavar="FOLDER_OR_CSV", type=Path)
+    own.add_argument("--pattern", help="the folder's layout, such as '{performer}/{instrument}/*'")
+    own.add_argument("--label", default="performer", help="the column to predict")
+    own.add_argument("--keep", **keep)  # type: ignore[arg-type]
+    own = command("report", "inspect", "Compare runs in one table and chart.", "runs/ --out comparison/")
+    own.add_argument("paths", metavar="RUN_OR_SWEEP", nargs="+", type=Path)
+    own.add_argument("--out", metavar="FOLDER", type=Path, default=Path(), help="where to write (default: here)")
+    own = command("download", "download", "Fetch a source set.", "mtat")
+    own.add_argument(
+        "name",
+        metavar="NAME",
+        choices=("mtat", "jamendo", "artist20", "msd"),
+        help="mtat, jamendo, artist20 or msd",
+    )
+    own.add_argument("--to", metavar="FOLDER", type=Path, help="default: $VIOLINID_DATA/NAME, else data/NAME")
+    own.add_argument("--quality", choices=("low", "full"), default="low", help="of Jamendo's audio (default: low)")
+    own.add_argument("--yes", action="store_true", help="accept the size and licence without being asked")
+    return parser
+
+
+def _run(arguments: Sequence[str]) -> int:
+    if arguments[:1] in (["train"], ["finetune"]) and not {"-h", "--help"} & set(arguments):
+        options = argparse.Namespace(
+            command=arguments[0], module="runs", overrides=arguments[1:]
+        )  # Hydra parses these.
+    else:
+        options = build_parser().parse_args(arguments)
+    show_notices()
+    return getattr(importlib.import_module(f"violinid.cli.{options.module}"), options.command)(options)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        status = _run(list(sys.argv[1:] if arguments is None else arguments))
+    except ViolinidError as error:
+        complain(error)
+        status = 1
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    except OSError as error:
+        complain(error)
+        status = 1
+    sys.exit(status)

@@ -1,0 +1,35 @@
+"""Results go to stdout, and everything else to stderr."""
+
+import logging
+import sys
+from collections.abc import Sequence
+
+from violinid.quiet import quieten_libraries
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(self.format(record), sys.stderr)  # It steps round a progress bar.
+
+
+def show_notices() -> None:
+    quieten_libraries()
+    log = logging.getLogger("violinid")
+    log.handlers, log.propagate, log.disabled = [_Notices()], False, False
+    log.setLevel(logging.INFO)
+
+
+def complain(error: Exception) -> None:
+    print(f"violinid: {error}", file=sys.stderr)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for first, *others in rows:
+        print(
+            first.ljust(widths[0]),
+            *(cell.rjust(width) for cell, width in zip(others, widths[1:], strict=True)),
+            sep="  ",
+        )

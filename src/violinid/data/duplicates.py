@@ -1,0 +1,57 @@
+"""Audio that occurs twice in a target set."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from violinid.audio import decode
+from violinid.audio.fingerprint import RATE, alike_pairs, same_waveform
+from violinid.data.cache import Features
+from violinid.data.splits import Split
+from violinid.data.take import Row, Take
+from violinid.errors import ViolinidError, listing
+from violinid.files import sha256
+
+
+def _excerpt(take: Take, at: float, seconds: float) -> np.ndarray:
+    assert take.path
+    return decode.read(take.path, RATE, take.start + at, take.start + at + seconds)
+
+
+def duplicate_pairs(rows: Sequence[Row], features: Mapping[Take, Features]) -> list[tuple[Row, Row]]:
+    """Rows with identical or overlapping audio or, where they have none, identical annotation files."""
+    heard = [row for row in rows if row.take.path]
+    prints = [features[row.take]["fingerprint"] for row in heard]
+    pairs = []
+    for (first, second), match in alike_pairs(prints).items():
+        one, other = heard[first], heard[second]
+        if same_waveform(
+            _excerpt(one.take, match.first_at, match.seconds),
+            _excerpt(other.take, match.second_at, match.seconds),
+        ):
+            pairs.append((one, other))
+    first_with: dict[object, Row] = {}
+    for row in rows:
+        if not row.take.path and row.take.notes:
+            earlier = first_with.setdefault((sha256(row.take.notes), row.take.start, row.take.end), row)
+            pairs += [(earlier, row)] * (earlier is not row)
+    return pairs
+
+
+def refuse_leaks(pairs: Sequence[tuple[Row, Row]], rows: Sequence[Row], split: Split) -> None:
+    sides: dict[str, set[tuple[int, str]]] = {}
+    for number, fold in enumerate(split.folds):
+        for side, members in vars(fold).items():
+            for index in members:
+                sides.setdefault(rows[index].take.recording, set()).add((number, side))
+    faults = []
+    for first, second in pairs:
+        one, other = first.take.recording, second.take.recording
+        if first.label != second.label:
+            faults.append(f"{first.take} ({first.label}) and {second.take} ({second.label}): under two names")
+        elif one != other and len(sides.get(one, set()) | sides.get(other, set())) > len(split.folds):
+            faults.append(f"{first.take} and {second.take}: on two sides of the split")
+    if faults:
+        raise ViolinidError(
+            f"The same audio occurs twice, which would falsify the scores. Remove one of each pair:{listing(faults, 100)}"
+        )

@@ -1,0 +1,20 @@
+"""The synthetic tagging set."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+
+from violinid.data.sources.corpus import SIDES, Corpus, part
+from violinid.files import read_text
+from violinid.networks.network import Task
+
+
+def read(manifest: Path, seed: int) -> Corpus:
+    header, *rows = csv.reader(read_text(manifest, "a manifest", 10).splitlines())
+    sides = np.split(np.array(rows), [len(rows) * 7 // 10, len(rows) * 85 // 100])  # Every clip has its own player.
+    parts = {
+        side: part([str(manifest.resolve().parent / name) for name in own[:, 0]], list(own[:, 1:] == "1"))
+        for side, own in zip(SIDES, sides, strict=True)
+    }
+    return Corpus(Task(header[1:], multi_label=True), parts, "recording")

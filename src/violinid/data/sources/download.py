@@ -1,0 +1,111 @@
+"""Fetching and unpacking the source sets that are public."""
+
+import shutil
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from violinid.errors import ViolinidError
+from violinid.fetch import fetch
+from violinid.files import read_text, replacing, sha256, write_text
+from violinid.parallel import progress
+
+MTAT_URL = "https://mirg.city.ac.uk/datasets/magnatagatune"
+JAMENDO_AUDIO_URL = "https://cdn.freesound.org/mtg-jamendo/raw_30s"
+JAMENDO_LISTS_URL = "https://raw.githubusercontent.com/MTG/mtg-jamendo-dataset/master/data"
+ARTIST20_URL = "https://labrosa.ee.columbia.edu/projects/artistid"
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    """Nothing lands outside ``folder``: zipfile strips such paths, and tarfile's filter refuses them."""
+    try:
+        if archive.suffix == ".zip":
+            with zipfile.ZipFile(archive) as zipped:
+                zipped.extractall(folder, progress(zipped.namelist(), "Unpacking"))
+        else:
+            with tarfile.open(archive) as tar:
+                tar.extractall(folder, progress(tar, "Unpacking"), filter="data")
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+        archive.unlink()
+        raise ViolinidError(f"{archive.name} is damaged or unsafe ({error}), and was discarded. Try again.") from error
+    except OSError as error:
+        raise ViolinidError(
+            f"Cannot unpack {archive}: {error.strerror}. Free some space and run the command again."
+        ) from error
+
+
+def _install(folder: Path, name: str, obtain: Callable[[Path], None]) -> None:
+    """Obtain and unpack one archive, unless an earlier run finished with it."""
+    archive, done = folder / "archives" / name, folder / "archives" / f"{name}.unpacked"
+    if not done.exists():
+        obtain(archive)
+        _unpack(archive, folder)
+        write_text(done, "")
+        archive.unlink()
+
+
+def _mtat(folder: Path, quality: str) -> None:
+    def join_parts(archive: Path) -> None:
+        if not archive.exists():
+            parts = [archive.with_name(f"mp3.zip.00{number}") for number in (1, 2, 3)]
+            for part in parts:
+                fetch(f"{MTAT_URL}/{part.name}", part)
+            with replacing(archive) as joined:
+                for part in parts:
+                    with part.open("rb") as stream:
+                        shutil.copyfileobj(stream, joined)
+            for part in parts:
+                part.unlink()
+
+    fetch(f"{MTAT_URL}/annotations_final.csv", folder / "annotations_final.csv")
+    _install(folder, "mp3.zip", join_parts)
+
+
+def _jamendo(folder: Path, quality: str) -> None:
+    for side in ("train", "validation", "test"):
+        name = f"autotagging_top50tags-{side}.tsv"
+        fetch(f"{JAMENDO_LISTS_URL}/splits/split-0/{name}", folder / name)
+    kind = "audio" if quality == "full" else "audio-low"
+    hashes = folder / "archives" / f"raw_30s_{kind}_sha256_tars.txt"
+    fetch(f"{JAMENDO_LISTS_URL}/download/{hashes.name}", hashes)
+    words = read_text(hashes, "a list of hashes", 1).split()
+    digests = {Path(name).name: digest for digest, name in zip(words[::2], words[1::2], strict=False)}
+
+    def obtain(archive: Path) -> None:
+        fetch(
+            f"{JAMENDO_AUDIO_URL}/{kind}/{archive.name}",
+            archive,
+            lambda path: sha256(path) == digests[archive.name],
+        )
+
+    for name in progress(digests, "Archives"):
+        _install(folder, name, obtain)
+
+
+def _artist20(folder: Path, quality: str) -> None:
+    _install(folder, "artist20-mp3s-32k.tgz", lambda archive: fetch(f"{ARTIST20_URL}/{archive.name}", archive))
+
+
+@dataclass(frozen=True)
+class Offer:
+    size: str
+    licence: str
+    download: Callable[[Path, str], None]
+
+
+OFFERS = {
+    "mtat": Offer("about 3 GB", "CC BY-NC-SA 3.0", _mtat),
+    "jamendo": Offer(
+        "156 GB, or 508 GB with --quality full",
+        "metadata CC BY-NC-SA 4.0; audio under a CC licence for each track",
+        _jamendo,
+    ),
+    "artist20": Offer(
+        "1.3 GB",
+        f"commercial recordings with no licence, shared for research on request: see {ARTIST20_URL}/",
+        _artist20,
+    ),
+}

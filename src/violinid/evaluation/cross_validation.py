@@ -1,0 +1,96 @@
+"""Fitting a method on each fold, and what it then says of the takes that it has not heard."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from violinid.data.splits import Split, codes
+from violinid.data.take import Row
+from violinid.evaluation.calibration import Calibration, HeldOut
+from violinid.evaluation.metrics import confusion
+from violinid.methods.base import Examples, Heard, Identifier, Method
+from violinid.parallel import progress
+
+TAKES_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    units: list[np.ndarray]  # The rows behind each decision.
+    held_out: HeldOut
+    evidence: np.ndarray  # False where a decision had nothing to go on.
+    probabilities: np.ndarray  # Calibrated inside the training side.
+    alternatives: dict[str, np.ndarray]
+    clips: np.ndarray | None  # A confusion matrix.
+
+
+@dataclass
+class Study:
+    rows: Sequence[Row]
+    heard: Sequence[Heard]
+    split: Split
+    evaluate_by: str
+
+    def __post_init__(self) -> None:
+        # In order of appearance, so that renaming a performer changes no result.
+        self.classes = list(dict.fromkeys(row.label for row in self.rows))
+        self.labels = codes([row.label for row in self.rows])
+        self.across_sessions = self.split.by in ("session", "album")
+
+    def examples(self, members: np.ndarray) -> Examples:
+        return Examples([self.heard[index] for index in members], self.labels[members])
+
+    def units(self, members: np.ndarray) -> list[np.ndarray]:
+        """The rows that share one decision: a performer's part of a recording, or of a group."""
+        whole = self.split.groups if self.evaluate_by == "group" else [row.take.recording for row in self.rows]
+        unit = codes([(whole[index], self.labels[index]) for index in members])
+        return [members[unit == number] for number in range(unit.max(initial=-1) + 1)]
+
+    def _pooled(self, identifier: Identifier, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each unit's statistics, and the confusion of single clips."""
+        totals, clips = {}, np.zeros((len(self.classes),) * 2, int)
+        for batch in np.array_split(members, len(members) // TAKES_AT_ONCE + 1):
+            for index, windows in zip(batch, identifier.summarise([self.heard[index] for index in batch]), strict=True):
+                totals[index] = windows.stats.sum(0)
+                if identifier.by_clip:
+                    guess = identifier.scores(windows.stats).argmax(1)
+                    clips += confusion(np.full_like(guess, self.labels[index]), guess, len(self.classes))
+        return np.array([np.sum([totals[index] for index in unit], axis=0) for unit in self.units(members)]), clips
+
+    def _held_out(self, identifier: Identifier, stats: np.ndarray, members: np.ndarray) -> HeldOut:
+        truth = self.labels[[unit[0] for unit in self.units(members)]]
+        return HeldOut(truth, identifier.scores(stats), identifier.embeddings(stats), identifier.likeness(stats))
+
+    def run_fold(self, method: Method, number: int) -> tuple[FoldResult, Identifier, Calibration]:
+        fold, name = self.split.folds[number], f"fold{number + 1}"
+        identifier = method.fit(name, self.classes, self.examples(fold.train), self.examples(fold.valid))
+        calibration = Calibration()
+        if len(fold.valid):
+            validation = self._held_out(identifier, self._pooled(identifier, fold.valid)[0], fold.valid)
+            calibration = Calibration.fit([validation], across_sessions=False)
+            if not method.stops_early:
+                identifier = method.fit(name, self.classes, self.examples(np.union1d(fold.train, fold.valid)), None)
+        stats, clips = self._pooled(identifier, fold.test)
+        tested = self._held_out(identifier, stats, fold.test)
+        result = FoldResult(
+            self.units(fold.test),
+            tested,
+            identifier.has_evidence(stats),
+            calibration.probabilities(tested.scores),
+            identifier.alternatives(stats),
+            clips if identifier.by_clip else None,
+        )
+        return result, identifier, calibration
+
+    def run(self, method: Method, refit: bool) -> tuple[list[FoldResult], Identifier, Calibration]:
+        """The folds' results, and the model to keep: fitted on everything, or else the last fold's."""
+        method.prepare(self.heard)
+        results = []
+        for number in progress(range(len(self.split.folds)), "Folds"):
+            result, identifier, calibration = self.run_fold(method, number)
+            results.append(result)
+        if refit:
+            identifier = method.fit("refit", self.classes, self.examples(np.arange(len(self.rows))), None)
+            calibration = Calibration.fit([result.held_out for result in results], self.across_sessions)
+        return results, identifier, calibration

@@ -1,0 +1,97 @@
+"""The folds' decisions, pooled into the figures of results.json and the rows of predictions.csv."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from violinid.data.splits import codes
+from violinid.evaluation import metrics
+from violinid.evaluation.controls import control_scores
+from violinid.evaluation.cross_validation import FoldResult, Study
+
+GROUPS_FOR_AN_INTERVAL = 5
+
+
+@dataclass(frozen=True)
+class Decision:
+    takes: str
+    fold: int
+    truth: str
+    predicted: str
+    probabilities: dict[str, float]
+
+
+def _guesses(scores: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    """With nothing to go on there is no answer, which is a class of its own and counts as wrong."""
+    return np.where(evidence, scores.argmax(1), scores.shape[1])
+
+
+def decisions(study: Study, folds: Sequence[FoldResult]) -> list[Decision]:
+    names = [*study.classes, ""]
+    return [
+        Decision(
+            "; ".join(dict.fromkeys(study.rows[index].take.recording for index in unit)),
+            number,
+            names[truth],
+            names[guess],
+            dict(zip(study.classes, probabilities.tolist(), strict=True)),
+        )
+        for number, fold in enumerate(folds, 1)
+        for unit, truth, guess, probabilities in zip(
+            fold.units,
+            fold.held_out.truth,
+            _guesses(fold.held_out.scores, fold.evidence),
+            fold.probabilities,
+            strict=True,
+        )
+    ]
+
+
+def pooled_scores(study: Study, folds: Sequence[FoldResult]) -> dict[str, Any]:
+    size = len(study.classes) + 1
+    truth = np.concatenate([fold.held_out.truth for fold in folds])
+    evidence = np.concatenate([fold.evidence for fold in folds])
+    guess = _guesses(np.concatenate([fold.held_out.scores for fold in folds]), evidence)
+    matrix = metrics.confusion(truth, guess, size)
+    groups, resampled = (
+        codes([study.split.groups[unit[0]] for fold in folds for unit in fold.units]),
+        f"groups by {study.split.by}",
+    )
+    if groups.max() + 1 < GROUPS_FOR_AN_INTERVAL:
+        groups, resampled = (
+            codes(list(zip(groups, truth, strict=True))),
+            f"each performer's part of the {resampled}",
+        )
+    by_class = metrics.per_class(matrix)
+    same, cosines = map(np.concatenate, zip(*(fold.held_out.pairs() for fold in folds), strict=True))
+    scores = {
+        "recording": metrics.summary(matrix)
+        | {
+            "count": len(truth),
+            "unanswered": int((~evidence).sum()),
+            "intervals": metrics.intervals(truth, guess, groups, size),
+            "resampled": resampled,
+        },
+        "controls": control_scores(study),
+        "calibration_error": metrics.calibration_error(np.concatenate([fold.probabilities for fold in folds]), truth),
+        "verification_eer": metrics.equal_error_rate(same, cosines) if 0 < same.sum() < len(same) else None,
+        "classes": study.classes,
+        "confusion": matrix[:-1, :-1].tolist(),
+        "performers": {
+            name: {measure: float(values[number]) for measure, values in by_class.items()}
+            | {"count": int(matrix[number].sum())}
+            for number, name in enumerate(study.classes)
+        },
+        "table": {
+            name: metrics.summary(
+                metrics.confusion(truth, np.concatenate([fold.alternatives[name].argmax(1) for fold in folds]), size)
+            )
+            for name in folds[0].alternatives
+            if all(name in fold.alternatives for fold in folds)
+        },
+    }
+    if folds[0].clips is not None:
+        scores["clip"] = metrics.summary(np.sum([fold.clips for fold in folds if fold.clips is not None], axis=0))
+    return scores

@@ -1,0 +1,147 @@
+"""The one idea: a method is fitted on takes and yields an identifier.
+
+An identifier turns audio into windows of statistics that add up. Summing them pools a passage, a
+recording or a group, so scoring any of those, at any length, is the same call.
+"""
+
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import torch
+
+from violinid.data.cache import Extractor, Features
+from violinid.data.overview import file_times, playing_seconds
+from violinid.data.take import Take
+
+WINDOW_SECONDS = 3.0
+
+
+class Heard(NamedTuple):
+    take: Take
+    features: Features
+
+
+@dataclass(frozen=True)
+class Examples:
+    heard: Sequence[Heard]
+    labels: np.ndarray
+
+    def __add__(self, other: "Examples") -> "Examples":
+        return Examples([*self.heard, *other.heard], np.r_[self.labels, other.labels])
+
+
+@dataclass(frozen=True)
+class Windows:
+    spans: np.ndarray  # (windows, 2) seconds in the file.
+    stats: np.ndarray  # (windows, width)
+
+
+def channel_copy(heard: Heard, number: int, seed: int) -> Take:
+    """The same playing through a random channel, drawn from the audio and not from the file's name or label."""
+    kept = heard.features["kept"]
+    channel = zlib.crc32(np.r_[kept.ravel(), heard.features["seconds"], number, seed].tobytes())
+    return replace(heard.take, channel=channel, regions=tuple((start, end) for start, end in kept.tolist()))
+
+
+def window_spans(features: Features, seconds: float = WINDOW_SECONDS) -> np.ndarray:
+    """Equal stretches of playing. A take with no audio is one window."""
+    if "kept" not in features:
+        return np.array([[0, np.inf]])
+    total = playing_seconds(features)
+    if not total:
+        return np.empty((0, 2))
+    edges = np.linspace(0, total, max(round(total / seconds), 1) + 1)
+    return file_times(features["kept"], np.column_stack([edges[:-1], edges[1:]]))
+
+
+def window_of(times: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    return (np.searchsorted(spans[:, 0], times, "right") - 1).clip(min=0)
+
+
+def summed(values: np.ndarray, index: np.ndarray, count: int) -> np.ndarray:
+    """(count, width) sums of the rows of ``values`` by ``index``."""
+    rows = torch.as_tensor(np.ascontiguousarray(values), dtype=torch.float32)
+    return torch.zeros(count, values.shape[1]).index_add_(0, torch.as_tensor(index), rows).numpy()
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12)
+
+
+class Identifier(ABC):
+    kind: ClassVar[str]  # Names its class in a model file.
+    classes: list[str]
+    multi_label = False
+    copies = 0  # How many channel copies of each take it learns from.
+    reads_onsets = False  # Whether an annotation without audio is enough for it.
+    by_clip = False  # Whether its windows are clips with scores worth reporting.
+    pieces: Sequence[str] = ()  # Those whose timing it knows.
+
+    @property
+    @abstractmethod
+    def extractors(self) -> list[Extractor]: ...
+
+    @abstractmethod
+    def summarise(self, heard: Sequence[Heard]) -> list[Windows]: ...
+
+    @abstractmethod
+    def scores(self, stats: np.ndarray) -> np.ndarray:
+        """(rows, classes), higher where likelier; a tagger's are probabilities."""
+
+    @abstractmethod
+    def embeddings(self, stats: np.ndarray) -> np.ndarray:
+        """(rows, width) unit vectors."""
+
+    @abstractmethod
+    def has_evidence(self, stats: np.ndarray) -> np.ndarray:
+        """For each row, whether it holds anything to judge by."""
+
+    def likeness(self, stats: np.ndarray) -> np.ndarray | None:
+        """(rows, classes) resemblance that is low for all if the player is a stranger; None if it cannot tell."""
+        return None
+
+    def used_timing(self, stats: np.ndarray) -> bool:
+        return False
+
+    def alternatives(self, stats: np.ndarray) -> dict[str, np.ndarray]:
+        """The scores that its parts give alone, by name."""
+        return {}
+
+    @abstractmethod
+    def enrolled(self, name: str, heard: Sequence[Heard]) -> Self:
+        """A copy that also knows ``name``."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """Arrays, tensors and plain types."""
+
+    @classmethod
+    @abstractmethod
+    def from_state(cls, state: dict[str, Any], device: torch.device) -> Self: ...
+
+
+class Method(ABC):
+    needs_audio = True
+    stops_early = False  # If not, it has no use for validation and is fitted on the whole training side.
+    clip_seconds = 5.0  # For split.by=clip.
+    source: dict[str, Any] | None = None  # The weights that it starts from.
+    uses_test_onsets = False
+
+    @property
+    @abstractmethod
+    def extractors(self) -> list[Extractor]: ...
+
+    def prepare(self, heard: Sequence[Heard]) -> None:  # noqa: B027
+        """See every take of the run once, without labels."""
+
+    @abstractmethod
+    def fit(self, name: str, classes: list[str], train: Examples, valid: Examples | None) -> Identifier:
+        """``valid`` is None for a refit, which takes its stopping point from the fits before it."""
+
+    @property
+    def histories(self) -> dict[str, list[dict[str, float]]]:
+        return {}

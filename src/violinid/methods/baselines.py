@@ -1,0 +1,119 @@
+"""The thesis's baselines: KNN or an SVM names the player of each vibrato note, and the notes vote."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from violinid.data.cache import Extractor
+from violinid.errors import ViolinidError, require_choice
+from violinid.methods.base import (
+    Examples,
+    Heard,
+    Identifier,
+    Method,
+    Windows,
+    summed,
+    unit,
+    window_of,
+    window_spans,
+)
+from violinid.notes.scattering import Scattering
+from violinid.notes.vibrato import Vibrato
+
+
+@dataclass
+class BaselineSettings:
+    features: str
+    classifier: str
+    k: int
+    vibrato: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        require_choice("model.features", self.features, ("vibrato", "scattering"))
+        require_choice("model.classifier", self.classifier, ("knn", "svm"))
+
+    @property
+    def extractors(self) -> list[Extractor]:
+        return [Scattering(Vibrato(**self.vibrato)) if self.features == "scattering" else Vibrato(**self.vibrato)]
+
+
+@dataclass
+class NoteVoter(Identifier):
+    """It stores its training notes and fits on them when opened, since a pickled classifier could run code."""
+
+    kind = "note_voter"
+
+    classes: list[str]
+    settings: BaselineSettings
+    notes: np.ndarray
+    labels: np.ndarray
+
+    def _standard(self, notes: np.ndarray) -> np.ndarray:
+        return (notes - self.notes.mean(0)) / (self.notes.std(0) + 1e-9)
+
+    @cached_property
+    def _classifier(self) -> Any:
+        from sklearn.neighbors import KNeighborsClassifier
+        from sklearn.svm import SVC
+
+        knn = KNeighborsClassifier(min(self.settings.k, len(self.notes)))
+        return (knn if self.settings.classifier == "knn" else SVC(class_weight="balanced")).fit(
+            self._standard(self.notes), self.labels
+        )
+
+    @property
+    def extractors(self) -> list[Extractor]:
+        return self.settings.extractors
+
+    def summarise(self, heard: Sequence[Heard]) -> list[Windows]:
+        windows = []
+        for _, features in heard:
+            notes, spans = self._standard(features[self.settings.features]), window_spans(features)
+            votes = np.eye(len(self.classes))[self._classifier.predict(notes) if len(notes) else []]
+            window = window_of(features[f"{self.settings.features}_times"], spans)
+            windows.append(Windows(spans, summed(np.hstack([votes, notes]), window, len(spans))))
+        return windows
+
+    def scores(self, stats: np.ndarray) -> np.ndarray:
+        votes = stats[:, : len(self.classes)]
+        return votes / votes.sum(1, keepdims=True).clip(min=1)
+
+    def embeddings(self, stats: np.ndarray) -> np.ndarray:
+        return unit(stats[:, len(self.classes) :])
+
+    def has_evidence(self, stats: np.ndarray) -> np.ndarray:
+        return stats[:, : len(self.classes)].any(1)
+
+    def enrolled(self, name: str, heard: Sequence[Heard]) -> Self:
+        notes = np.concatenate([each.features[self.settings.features] for each in heard])
+        labels = np.r_[self.labels, np.full(len(notes), len(self.classes))]
+        return replace(self, classes=[*self.classes, name], notes=np.vstack([self.notes, notes]), labels=labels)
+
+    def state(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], device: torch.device) -> Self:
+        return cls(**state | {"settings": BaselineSettings(**state["settings"])})
+
+
+class Baseline(Method):
+    def __init__(self, settings: BaselineSettings) -> None:
+        self.settings = settings
+
+    @property
+    def extractors(self) -> list[Extractor]:
+        return self.settings.extractors
+
+    def fit(self, name: str, classes: list[str], train: Examples, valid: Examples | None) -> Identifier:
+        notes = [each.features[self.settings.features] for each in train.heard]
+        labels = np.repeat(train.labels, [len(each) for each in notes])
+        if len(set(labels)) < 2:
+            raise ViolinidError(
+                "This baseline needs notes with vibrato from two performers or more. Try model=gestures."
+            )
+        return NoteVoter(classes, self.settings, np.concatenate(notes), labels)

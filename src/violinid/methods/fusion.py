@@ -1,0 +1,226 @@
+"""Several views, each with its own classifier, and the weighted mean of their scores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from violinid.data.cache import Extractor, FeatureCache
+from violinid.data.overview import Kept, playing_seconds
+from violinid.errors import ViolinidError
+from violinid.methods.base import (
+    WINDOW_SECONDS,
+    Examples,
+    Heard,
+    Identifier,
+    Method,
+    Windows,
+    channel_copy,
+    unit,
+    window_spans,
+)
+from violinid.methods.discriminant import Angular, Gaussian
+from violinid.methods.views.base import View
+from violinid.methods.views.embedding import Embedding
+from violinid.methods.views.notes import Notes, NotesByPitch
+from violinid.methods.views.rubato import Rubato
+from violinid.methods.views.spectra import Spectra
+from violinid.notes.timing import Timing
+
+VIEWS: dict[str, type[View]] = {view.name: view for view in (Spectra, Notes, NotesByPitch, Rubato, Embedding)}
+MOST_WINDOWS = 8_000  # Beyond this, windows grow longer, so that memory does not grow with the data.
+WINDOWS_AN_EXAMPLE = 12
+
+
+def _extractors(views: Sequence[View]) -> list[Extractor]:
+    return list({repr(extractor): extractor for view in views for extractor in view.extractors}.values())
+
+
+def _stats(view: View, heard: Heard, spans: np.ndarray, width: int) -> np.ndarray:
+    """A take with no audio, or no playing, counts 0 in the views that need it."""
+    if len(spans) and ("kept" in heard.features or isinstance(view, Rubato)):
+        return view.stats(heard, spans)
+    return np.zeros((len(spans), width), np.float32)
+
+
+def _examples(
+    view: View, takes: Sequence[np.ndarray], labels: np.ndarray, windows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The vectors and labels of stretches of about ``windows`` windows."""
+    parts = [
+        [take.sum(0)]
+        if view.whole_takes
+        else [part.sum(0) for part in np.array_split(take, max(round(len(take) / windows), 1))]
+        for take in takes
+    ]
+    stats, labels = np.concatenate(parts), np.repeat(labels, [len(each) for each in parts])
+    return view.vectors(stats)[stats[:, 0] > 0], labels[stats[:, 0] > 0]
+
+
+@dataclass(frozen=True)
+class Expert:
+    view: View
+    weight: float
+    width: int
+    classifier: Angular | Gaussian
+
+
+class FusedIdentifier(Identifier):
+    kind = "views"
+    reads_onsets = True
+
+    def __init__(self, classes: list[str], experts: list[Expert], copies: int) -> None:
+        self.classes, self.experts, self.copies = classes, experts, copies
+        self.pieces = [
+            piece for each in experts if isinstance(each.view, Rubato) for piece in each.view.timing.references
+        ]
+
+    @property
+    def extractors(self) -> list[Extractor]:
+        return _extractors([expert.view for expert in self.experts])
+
+    def summarise(self, heard: Sequence[Heard]) -> list[Windows]:
+        windows = []
+        for each in heard:
+            spans = window_spans(each.features)
+            windows.append(
+                Windows(
+                    spans,
+                    np.hstack([_stats(expert.view, each, spans, expert.width) for expert in self.experts]),
+                )
+            )
+        return windows
+
+    def _parts(self, stats: np.ndarray) -> list[tuple[Expert, np.ndarray]]:
+        edges = np.cumsum([expert.width for expert in self.experts])[:-1]
+        return list(zip(self.experts, np.split(stats, edges, axis=1), strict=True))
+
+    def _mean(self, stats: np.ndarray, judge: Callable[[Angular | Gaussian, np.ndarray], np.ndarray]) -> np.ndarray:
+        """Over the views that heard something."""
+        weights = [expert.weight * (part[:, :1] > 0) for expert, part in self._parts(stats)]
+        judged = [judge(expert.classifier, expert.view.vectors(part)) for expert, part in self._parts(stats)]
+        return np.sum(np.multiply(weights, judged), axis=0) / np.sum(weights, axis=0).clip(min=1e-9)
+
+    def scores(self, stats: np.ndarray) -> np.ndarray:
+        return self._mean(stats, lambda classifier, vectors: classifier.scores(vectors))
+
+    def likeness(self, stats: np.ndarray) -> np.ndarray:
+        return self._mean(stats, lambda classifier, vectors: classifier.likeness(vectors))
+
+    def embeddings(self, stats: np.ndarray) -> np.ndarray:
+        parts = self._parts(stats)
+        parts = [(expert, part) for expert, part in parts if not isinstance(expert.view, Rubato)] or parts
+        return unit(
+            np.hstack(
+                [
+                    np.sqrt(each.weight) * (part[:, :1] > 0) * each.classifier.embed(each.view.vectors(part))
+                    for each, part in parts
+                ]
+            )
+        )
+
+    def has_evidence(self, stats: np.ndarray) -> np.ndarray:
+        return np.any([part[:, 0] > 0 for _, part in self._parts(stats)], axis=0)
+
+    def used_timing(self, stats: np.ndarray) -> bool:
+        return any(isinstance(expert.view, Rubato) and part[:, 0].any() for expert, part in self._parts(stats))
+
+    def alternatives(self, stats: np.ndarray) -> dict[str, np.ndarray]:
+        return {
+            each.view.name: each.classifier.scores(each.view.vectors(part))
+            for each, part in self._parts(stats)
+            if len(self.experts) > 1
+        }
+
+    def enrolled(self, name: str, heard: Sequence[Heard]) -> Self:
+        takes = [self._parts(windows.stats) for windows in self.summarise(heard)]
+        experts = []
+        for number, expert in enumerate(self.experts):
+            labels = np.full(len(takes), len(self.classes))
+            examples = _examples(expert.view, [take[number][1] for take in takes], labels, WINDOWS_AN_EXAMPLE)
+            experts.append(
+                replace(expert, classifier=expert.classifier.with_examples(*examples, len(self.classes) + 1))
+            )
+        return type(self)([*self.classes, name], experts, self.copies)
+
+    def state(self) -> dict[str, Any]:
+        experts = {
+            each.view.name: {
+                "view": each.view.state(),
+                "weight": each.weight,
+                "width": each.width,
+                "classifier": vars(each.classifier),
+            }
+            for each in self.experts
+        }
+        return {"classes": self.classes, "experts": experts, "copies": self.copies}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], device: torch.device) -> Self:
+        experts = [
+            Expert(
+                VIEWS[name].from_state(each["view"], device),
+                each["weight"],
+                each["width"],
+                VIEWS[name].discriminant(**each["classifier"]),
+            )
+            for name, each in state["experts"].items()
+        ]
+        return cls(state["classes"], experts, state["copies"])
+
+
+class Fusion(Method):
+    needs_audio = False
+
+    def __init__(self, views: list[tuple[View, float]], copies: int, cache: FeatureCache, seed: int) -> None:
+        """``copies`` is how many times each training take is also heard through a random room, EQ, noise and codec."""
+        self.views, self.copies, self.cache, self.seed = views, copies, cache, seed
+
+    @property
+    def extractors(self) -> list[Extractor]:
+        return _extractors([view for view, _ in self.views])
+
+    def prepare(self, heard: Sequence[Heard]) -> None:
+        for view, _ in self.views:
+            if isinstance(view, Rubato):
+                view.timing = Timing.learn(heard, strict=False)
+                self.uses_test_onsets = bool(view.timing.references)
+
+    def _copied(self, train: Examples) -> Examples:
+        audible = [number for number, each in enumerate(train.heard) if each.take.path]
+        takes = [
+            channel_copy(train.heard[number], copy, self.seed) for copy in range(self.copies) for number in audible
+        ]
+        features = self.cache.get(
+            takes, [Kept(), *_extractors([view for view, _ in self.views if not view.whole_takes])]
+        )
+        return Examples([Heard(take, features[take]) for take in takes], np.tile(train.labels[audible], self.copies))
+
+    def fit(self, name: str, classes: list[str], train: Examples, valid: Examples | None) -> Identifier:
+        torch.manual_seed(self.seed)
+        with_copies = train + self._copied(train)
+        seconds = max(WINDOW_SECONDS, sum(playing_seconds(each.features) for each in with_copies.heard) / MOST_WINDOWS)
+        experts = []
+        for untrained, weight in self.views:
+            data = train if untrained.whole_takes else with_copies
+            view = untrained.learn(data.heard, np.random.default_rng(self.seed))
+            if view is None:
+                continue
+            usable = [number for number, each in enumerate(data.heard) if each.take.path or isinstance(view, Rubato)]
+            takes = [
+                view.stats(data.heard[number], window_spans(data.heard[number].features, seconds)) for number in usable
+            ]
+            vectors, labels = _examples(view, takes, data.labels[usable], 1)
+            if len(set(labels)) > 1:
+                classifier = view.discriminant.fit(vectors, labels, view.standardise)
+                examples = _examples(view, takes, data.labels[usable], WINDOWS_AN_EXAMPLE)
+                experts.append(
+                    Expert(view, weight, takes[0].shape[1], classifier.with_examples(*examples, len(classes)))
+                )
+        if not experts:
+            raise ViolinidError(
+                "There is nothing to learn from. Give audio with notes in it, or onsets with a 'piece' column."
+            )
+        return FusedIdentifier(classes, experts, self.copies)

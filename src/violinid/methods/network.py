@@ -1,0 +1,112 @@
+"""A network as an identifier. Using one needs no trainer."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from violinid.data.cache import Extractor
+from violinid.data.overview import file_times
+from violinid.data.tracks import WaveTrack, covering, input_extractors
+from violinid.errors import ViolinidError
+from violinid.methods.base import Heard, Identifier, Windows, unit
+from violinid.networks.inference import infer
+from violinid.networks.network import Network, Task
+
+ENROLMENT_MARGIN = 2.0  # Logits by which a new performer leads on their own takes.
+
+
+class NetworkIdentifier(Identifier):
+    """Each clip's statistics are 1, its class scores and its embedding."""
+
+    kind = "network"
+    by_clip = True
+
+    def __init__(
+        self,
+        network: Network,
+        vote: str,
+        device: torch.device,
+        precision: str = "auto",
+        class_means: np.ndarray | None = None,
+    ) -> None:
+        self.network, self.vote, self.device, self.precision = network.eval(), vote, device, precision
+        self.class_means = class_means
+        self.classes, self.multi_label = network.task.classes, network.task.multi_label
+
+    @property
+    def extractors(self) -> list[Extractor]:
+        return input_extractors(self.network.backbone)
+
+    def _clip_scores(self, embeddings: torch.Tensor) -> torch.Tensor:
+        head = self.network.head.cpu()
+        with torch.no_grad():
+            logits = torch.cat([head(chunk) for chunk in embeddings.split(256)])
+        if self.multi_label:
+            return logits.sigmoid()
+        if self.vote == "majority":  # The probabilities only break ties.
+            return torch.eye(len(self.classes))[logits.argmax(1)] + 1e-3 * logits.softmax(1)
+        return logits.log_softmax(1)
+
+    def summarise(self, heard: Sequence[Heard]) -> list[Windows]:
+        backbone = self.network.backbone
+        tracks = [WaveTrack(each.features, backbone) for each in heard]
+        embeddings = torch.empty(0, backbone.width)
+        if any(track.clips for track in tracks):
+            clips = (track.clip(position) for track in tracks for position in covering(track))
+            embeddings = infer(backbone, clips, self.device, self.precision)
+        stats = torch.cat([torch.ones(len(embeddings), 1), self._clip_scores(embeddings), embeddings], 1)
+        windows = []
+        for each, track, own in zip(heard, tracks, stats.split([track.clips for track in tracks]), strict=True):
+            edges = np.linspace(0, track.length / backbone.rate, track.clips + 1)
+            windows.append(
+                Windows(file_times(each.features["kept"], np.column_stack([edges[:-1], edges[1:]])), own.numpy())
+            )
+        return windows
+
+    def _means(self, stats: np.ndarray) -> list[np.ndarray]:
+        return np.split(stats[:, 1:] / stats[:, :1].clip(min=1), [len(self.classes)], axis=1)
+
+    def scores(self, stats: np.ndarray) -> np.ndarray:
+        return self._means(stats)[0]
+
+    def mean_embeddings(self, stats: np.ndarray) -> np.ndarray:
+        return self._means(stats)[1]
+
+    def embeddings(self, stats: np.ndarray) -> np.ndarray:
+        return unit(self.mean_embeddings(stats) - (0 if self.class_means is None else self.class_means.mean(0)))
+
+    def has_evidence(self, stats: np.ndarray) -> np.ndarray:
+        return stats[:, 0] > 0
+
+    def enrolled(self, name: str, heard: Sequence[Heard]) -> Self:
+        """Add neighbours, or the smallest output row that favours the new mean embedding and no old one."""
+        if self.class_means is None:
+            raise ViolinidError("Only a fine-tuned model can take a new performer. Run `violinid finetune` first.")
+        clips = self.mean_embeddings(np.concatenate([each.stats for each in self.summarise(heard)]))
+        means = np.vstack([self.class_means, clips.mean(0)])
+        network = copy.deepcopy(self.network).cpu()
+        old = network.head
+        weight, bias = old.linear.weight.detach().numpy(), old.linear.bias.detach().numpy()
+        logits = means @ weight.T + bias
+        lead = max(float(np.mean(logits[:-1].max(1) - np.sort(logits[:-1], axis=1)[:, -2])), ENROLMENT_MARGIN)
+        wanted = np.r_[np.median(logits[:-1], axis=1), logits[-1].max() + lead]
+        row = np.linalg.lstsq(means - means.mean(0), wanted - wanted.mean(), rcond=1e-4)[0]
+        network.swap_head(Task([*self.classes, name]))
+        new_bias = np.r_[bias, wanted.mean() - row @ means.mean(0)]
+        network.head.linear.load_state_dict(
+            {"weight": torch.tensor(np.vstack([weight, row])), "bias": torch.tensor(new_bias)}
+        )
+        if old.neighbours:
+            network.head.remember(old.keys, old.key_labels)
+            network.head.remember(torch.from_numpy(clips), torch.full((len(clips),), len(self.classes)))
+        return type(self)(network, self.vote, self.device, self.precision, means)
+
+    def state(self) -> dict[str, Any]:
+        return {"network": self.network.state(), "vote": self.vote, "class_means": self.class_means}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], device: torch.device) -> Self:
+        return cls(Network.from_state(state["network"]), state["vote"], device, class_means=state["class_means"])

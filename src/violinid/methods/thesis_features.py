@@ -1,0 +1,71 @@
+"""The thesis's thirteen features and its named sets of them."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from violinid.data.cache import Extractor
+from violinid.errors import require_choice
+from violinid.methods.base import Heard
+from violinid.notes import timbre, vibrato
+from violinid.notes.align import Profiles
+from violinid.notes.timing import CHORD_SECONDS, Timing, played_onsets
+
+TIMING = ("OTD_AVG", "OTD_Score", "ND")
+WIDTHS = dict.fromkeys(vibrato.FEATURES, 1) | timbre.WIDTHS | dict.fromkeys(TIMING, 1)
+
+_TIMBRE = ["SC", "SCT", "MFCC", "SB", "RMS", "ZCR"]
+_FUSED = ["SCT", "MFCC", "SC", "RMS", "SB", "ZCR"]
+SETS = {
+    "VC": list(vibrato.FEATURES),
+    **{f"TC{count}": _TIMBRE[:count] for count in (3, 4, 5, 6)},
+    **{f"{count}FF": ["VC", *_FUSED[: count - 1]] for count in (3, 4, 5, 6, 7)},
+    **{f"FF{count}": ["OTD_AVG", *_FUSED[: count - 1]] for count in (3, 4, 7)},
+}
+
+
+def expanded(features: str) -> list[str]:
+    """The single features in a name such as ``7FF`` or ``VC+MFCC``."""
+    names = features.split("+")
+    for name in names:
+        require_choice("model.features", name, [*WIDTHS, *SETS])
+    return list(
+        dict.fromkeys(
+            single for name in names for single in (expanded("+".join(SETS[name])) if name in SETS else [name])
+        )
+    )
+
+
+def extractors_for(names: Collection[str], vibrato_extractor: vibrato.Vibrato) -> list[Extractor]:
+    families: list[tuple[Collection[str], Extractor]] = [
+        (vibrato.FEATURES, vibrato_extractor),
+        (timbre.WIDTHS, timbre.Timbre()),
+        (TIMING, Profiles()),
+    ]
+    return [extractor for family, extractor in families if set(family) & set(names)]
+
+
+def _timing_values(heard: Heard, timing: Timing) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    if timed := timing.of(*heard):
+        values = {"OTD_AVG": timed.deviation, "OTD_Score": timed.score_deviation, "ND": timed.durations}
+        return {
+            name: (timed.onsets[np.isfinite(each)], each[np.isfinite(each), None])
+            for name, each in values.items()
+            if each is not None
+        }
+    onsets = np.sort(played_onsets(*heard))  # Durations need no reference.
+    apart = np.diff(onsets) >= CHORD_SECONDS
+    return {"ND": (onsets[:-1][apart], np.diff(onsets)[apart, None])}
+
+
+def feature_values(heard: Heard, timing: Timing, names: Collection[str]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For each name, times and (values, width); empty where the take has none."""
+    found = _timing_values(heard, timing) if set(names) & set(TIMING) else {}
+    for family, widths in (("vibrato", dict.fromkeys(vibrato.FEATURES, 1)), ("timbre", timbre.WIDTHS)):
+        if family in heard.features:
+            times, parts = (
+                heard.features[f"{family}_times"],
+                np.split(heard.features[family], np.cumsum(list(widths.values()))[:-1], axis=1),
+            )
+            found |= {name: (times, part) for name, part in zip(widths, parts, strict=True)}
+    return {name: found.get(name, (np.empty(0), np.empty((0, WIDTHS[name])))) for name in names}

@@ -1,0 +1,81 @@
+"""Local timing against the piece's reference: where the player hurries and lingers, at every time scale."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy.ndimage import gaussian_filter1d
+
+from violinid.data.cache import Extractor
+from violinid.methods.base import Heard
+from violinid.methods.discriminant import Gaussian
+from violinid.methods.views.base import View, counted_sums
+from violinid.notes.align import Profiles
+from violinid.notes.timing import CHORD_SECONDS, Timed, Timing
+
+SCALES = (1.5, 4, 12, 36)  # In notes.
+LAGS = (1, 2, 5, 15, 45)
+WIDTH = 44
+
+
+def _layers(durations: np.ndarray) -> np.ndarray:
+    """(notes, 6) log durations split by time scale, from the single note to the whole piece's tempo."""
+    smooth = np.log(
+        [
+            durations,
+            *(gaussian_filter1d(durations, scale) for scale in SCALES),
+            np.full(len(durations), durations.mean()),
+        ]
+    )
+    return np.vstack([smooth[:-1] - smooth[1:], smooth[-1]]).T
+
+
+def describe_timing(timed: Timed) -> tuple[np.ndarray, np.ndarray]:
+    """Onsets, and for each its deviations at every scale, alone and times the shape that the reference has there."""
+    known = np.isfinite(timed.durations)
+    if known.sum() < 2:
+        return np.empty(0), np.empty((0, WIDTH))
+    usual = timed.usual_durations[known].clip(min=CHORD_SECONDS)
+    deviation = _layers(timed.durations[known].clip(min=CHORD_SECONDS).clip(usual / 4, usual * 4)) - _layers(usual)
+    bounded, shape = np.tanh(5 * deviation), np.tanh(4 * _layers(usual)[:, :-1])
+    columns = [
+        bounded,
+        bounded * np.tanh(np.log(usual) + 2)[:, None],
+        np.log(np.abs(deviation[:, :3]) + 0.02),
+    ]
+    columns.append(np.sign(deviation[:, 0] * np.roll(deviation[:, 0], 1)))
+    for layer, lag in enumerate(LAGS):
+        here = shape[:, layer]
+        beside = [shape[:, other] for other in (layer - 1, layer + 1) if 0 <= other < len(LAGS)]
+        for context in (here, np.abs(here), np.roll(here, lag), np.roll(here, -lag), *beside):
+            columns.append(bounded[:, layer] * (context - context.mean()) / (context.std() + 0.1))
+    return timed.onsets[known], np.column_stack(columns)
+
+
+class Rubato(View):
+    name = "rubato"
+    discriminant = Gaussian
+    whole_takes = True
+
+    def __init__(self, timing: Timing | None = None) -> None:
+        self.timing = timing or Timing({})
+
+    @property
+    def extractors(self) -> list[Extractor]:
+        return [Profiles()]
+
+    def learn(self, heard: Sequence[Heard], rng: np.random.Generator) -> Self | None:
+        return self if self.timing.references else None
+
+    def stats(self, heard: Heard, spans: np.ndarray) -> np.ndarray:
+        timed = self.timing.of(*heard)
+        onsets, values = describe_timing(timed) if timed else (np.empty(0), np.empty((0, WIDTH)))
+        return counted_sums(values, onsets, spans)
+
+    def state(self) -> dict[str, Any]:
+        return self.timing.state()
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], device: torch.device) -> Self:
+        return cls(Timing.from_state(state))

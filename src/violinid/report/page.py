@@ -1,0 +1,50 @@
+"""Self-contained pages. Every value is escaped; only our own figures pass as markup."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from jinja2 import Environment, PackageLoader
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",  # Names stay text, drawn by the browser in any script.
+    "svg.hashsalt": "violinid",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "figure.constrained_layout.use": True,
+}
+
+
+@contextmanager
+def drawing(width: float, height: float) -> Iterator[Figure]:
+    with (
+        matplotlib.rc_context(STYLE),
+        warnings.catch_warnings(action="ignore"),
+    ):  # Of glyphs that the browser will supply.
+        yield Figure((width, height))
+
+
+def svg(figure: Figure) -> Markup:
+    text = io.StringIO()
+    figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return Markup(text.getvalue()[text.getvalue().index("<svg") :])
+
+
+def two_places(value: float | None) -> str:
+    return "–" if value is None else f"{value:.2f}"
+
+
+def render(template: str, **values: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("violinid.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["score"] = two_places
+    return environment.get_template(template).render(values)

@@ -1,0 +1,59 @@
+"""report.html for one run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from violinid.evaluation.calibration import HeldOut
+from violinid.evaluation.results import Decision
+from violinid.notes.style import Style
+from violinid.report import figures
+from violinid.report.page import render
+
+CONTROL_TITLES = {
+    "duration_and_level": "duration and level alone",
+    "noise_floor": "noise floor alone",
+    "notes_played": "notes played alone",
+    "chance": "chance",
+}
+MOST_MISTAKES, MOST_POINTS = 15, 600
+
+
+def run_report(
+    results: dict[str, Any],
+    histories: Mapping[str, list[dict[str, float]]],
+    decisions: Sequence[Decision] = (),
+    held_out: HeldOut | None = None,
+    styles: Mapping[str, Style] | None = None,
+) -> str:
+    drawn = {
+        "curves": figures.learning_curves(histories) if histories else None,
+        "styles": figures.style_distributions(styles or {}),
+    }
+    if "controls" in results:
+        controls = {
+            title: results["controls"][name]["macro_f1"]
+            for name, title in CONTROL_TITLES.items()
+            if results["controls"][name]
+        }
+        drawn["scores"] = figures.bars(
+            [results["model"], *controls],
+            [results["recording"]["macro_f1"], *controls.values()],
+            [results["recording"]["intervals"]["macro_f1"], *[None] * len(controls)],
+            [figures.BLUE, *[figures.GREY] * len(controls)],
+            f"macro-F1 by {results['evaluate']['by']}",
+        )
+    if held_out and len(held_out.truth) > 1:
+        step = len(held_out.truth) // MOST_POINTS + 1
+        drawn["map"] = figures.embedding_map(held_out.embeddings[::step], held_out.truth[::step], results["classes"])
+    wrong = sorted(
+        (each for each in decisions if each.predicted != each.truth),
+        key=lambda each: each.probabilities[each.truth],
+    )
+    return render(
+        "run.html",
+        run=results,
+        figures=drawn,
+        mistakes=wrong[:MOST_MISTAKES],
+        wrong=len(wrong),
+        decided=len(decisions),
+    )

@@ -1,0 +1,1 @@
+"""The two kinds of run, as plain functions from settings to a run folder."""

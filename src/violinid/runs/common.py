@@ -1,0 +1,39 @@
+"""What pretraining and fine-tuning share."""
+
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from violinid.data.demo import demo_manifest, demo_tags_manifest
+from violinid.errors import ViolinidError
+from violinid.files import data_home
+from violinid.report.sweep import RESULTS_FORMAT
+from violinid.settings import DataSettings, Settings
+
+SYNTHETIC = {"demo": demo_manifest, "demo_tags": demo_tags_manifest}
+
+
+def data_path(data: DataSettings) -> Path:
+    given = Path(data.path).expanduser() if data.path else None
+    if data.name not in SYNTHETIC:
+        return given or data_home() / data.name
+    # Only a folder that is new or ours may be filled with synthetic audio.
+    if given and given.exists() and not (given / ".lock").exists() and (given.is_file() or any(given.iterdir())):
+        raise ViolinidError(
+            f"data={data.name} is synthetic, and {given} is not its folder. For your own recordings, add data=manifest."
+        )
+    return SYNTHETIC[data.name](given)
+
+
+def describe_run(settings: Settings, path: Path) -> dict[str, Any]:
+    """The opening of results.json."""
+    used = ("model", "training", "augment") if settings.model["method"] == "network" else ("model",)
+    return {
+        "format": RESULTS_FORMAT,
+        "violinid": metadata.version("violinid"),
+        "model": settings.model["name"],
+        "seed": settings.seed,
+        "settings": {key: asdict(settings)[key] for key in used},
+        "data": {"name": settings.data.name, "path": str(path), "synthetic": settings.data.name in SYNTHETIC},
+    }

@@ -1,0 +1,156 @@
+"""Files → recordings → split → method → identifier → scores → report."""
+
+import hashlib
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from violinid.audio.section import Preparation
+from violinid.data.cache import Extractor, FeatureCache, Features
+from violinid.data.clips import cut_into_clips
+from violinid.data.duplicates import duplicate_pairs, refuse_leaks
+from violinid.data.manifest import column_name
+from violinid.data.overview import Kept, Overview, playing_seconds
+from violinid.data.splits import shared_columns, split_rows
+from violinid.data.take import Row, Take
+from violinid.data.targets import read_targets
+from violinid.errors import ViolinidError, listing
+from violinid.evaluation.cross_validation import Study
+from violinid.evaluation.results import decisions, pooled_scores
+from violinid.hardware import is_main_rank
+from violinid.methods.base import Heard, Method
+from violinid.methods.registry import build_method
+from violinid.model import NO_NEW_SESSION, Model
+from violinid.notes.gestures import Gestures
+from violinid.notes.style import style_of
+from violinid.runs.common import data_path, describe_run
+from violinid.runs.outputs import write_finetune_outputs
+from violinid.settings import FinetuneSettings
+
+log = logging.getLogger(__name__)
+
+
+def _with_playing(rows: Sequence[Row], features: Mapping[Take, Features], keep: str) -> list[Row]:
+    audible = [row for row in rows if not row.take.path or playing_seconds(features[row.take])]
+    if lost := {row.label for row in rows} - {row.label for row in audible}:
+        remedy = (
+            "For another instrument, or where the detector is wrong, use data.keep=sound"
+            if keep == "violin"
+            else "They are silent"
+        )
+        raise ViolinidError(f"No playing was found in any recording of these. {remedy}:{listing(sorted(lost))}")
+    return audible
+
+
+def _audio_summary(rows: Sequence[Row], features: Mapping[Take, Features], keep: str) -> dict[str, Any]:
+    heard = [(row.take, features[row.take]) for row in rows if row.take.path]
+    seconds, kept = (
+        sum(float(each["seconds"].sum()) for _, each in heard),
+        sum(playing_seconds(each) for _, each in heard),
+    )
+    empty = [str(take) for take, each in heard if not playing_seconds(each)]
+    return {
+        "keep": keep,
+        "seconds": seconds,
+        "left_out_seconds": max(seconds - kept, 0),
+        "without_playing": empty,
+    }
+
+
+def _data_digest(rows: Sequence[Row]) -> str:
+    """Tells one data set from another wherever it lies, so that a report can keep their scores apart."""
+    takes = sorted((row.label, Path(row.take.recording).name, row.take.start, row.take.end) for row in rows)
+    return hashlib.sha256(repr(takes).encode()).hexdigest()[:12]
+
+
+def _remarks(results: dict[str, Any], method: Method) -> list[str]:
+    remarks = []
+    if "recording" in results["split"]["shared"]:
+        remarks.append(
+            "Recordings are shared between training and test: these scores say little about a new recording."
+        )
+    if not results["new_session_tested"]:
+        remarks.append(NO_NEW_SESSION)
+    if method.uses_test_onsets:
+        remarks.append(
+            "Timing references are means over all performances of a piece, test side included. They use no label."
+        )
+    if empty := results["audio"]["without_playing"]:
+        remarks.append(f"No playing was found in these, so they were left out:{listing(empty)}")
+    return remarks
+
+
+def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
+    """Fit, score and save a model in ``folder``. Returns what results.json holds."""
+    data, label = settings.data, column_name(settings.data.label)
+    if data.kind != "target":
+        raise ViolinidError(f"data={data.name} is a source task. Use it with `violinid train`.")
+    path = data_path(data)
+    listed = read_targets(path, data.pattern, label, data.album_from_tags, data.notes_format)
+    by_clip = settings.split.by == "clip"
+    if not by_clip:
+        split_rows(listed, settings.split.by, settings.split.folds, settings.seed, label)  # Fail before the slow part.
+    cache = FeatureCache(Preparation(data.keep, True, data.tracker))
+    method = build_method(settings, cache, folder)
+    if method.needs_audio and (mute := [row.take for row in listed if not row.take.path]):
+        raise ViolinidError(
+            f"model={settings.model['name']} needs audio. Give a path for these, or use model=gestures:{listing(mute)}"
+        )
+
+    common: list[Extractor] = [Kept(), Overview(), Gestures()]
+    whole = cache.get([row.take for row in listed], common + ([] if by_clip else method.extractors))
+    rows, features = _with_playing(listed, whole, data.keep), whole
+    duplicates = duplicate_pairs(rows, whole)
+    if by_clip:
+        rows = cut_into_clips(rows, whole, method.clip_seconds)
+        features = cache.get([row.take for row in rows], common + method.extractors)
+    split = split_rows(rows, settings.split.by, settings.split.folds, settings.seed, label)
+    refuse_leaks(duplicates, rows, split)
+
+    study = Study(rows, [Heard(row.take, features[row.take]) for row in rows], split, settings.evaluate.by)
+    log.info("%d takes of %d %ss, split by %s.", len(rows), len(study.classes), label, split.by)
+    folds, identifier, calibration = study.run(method, settings.refit)
+
+    shared = shared_columns(rows, split, label)
+    results = describe_run(settings, path) | {
+        "pretrained": method.source or {"pretrained": "none", "sha256": None},
+        "split": {
+            "by": split.by,
+            "folds": len(split.folds),
+            "groups": int(split.groups.max()) + 1,
+            "shared": shared,
+        },
+        "evaluate": asdict(settings.evaluate),
+        "refit": settings.refit,
+        "new_session_tested": study.across_sessions,
+        "audio": _audio_summary(listed, whole, data.keep),
+        **pooled_scores(study, folds),
+    }
+    results["data"] |= {"label": label, "digest": _data_digest(listed)}
+    results["remarks"] = _remarks(results, method)
+    styles = {name: style_of(whole[row.take] for row in listed if row.label == name) for name in study.classes}
+    about = {
+        key: results[key]
+        for key in (
+            "violinid",
+            "model",
+            "settings",
+            "pretrained",
+            "split",
+            "refit",
+            "new_session_tested",
+            "recording",
+        )
+    }
+    model = Model(
+        identifier,
+        cache.preparation,
+        calibration,
+        styles,
+        about | {"data": data.name, "synthetic": results["data"]["synthetic"]},
+    )
+    if is_main_rank():
+        write_finetune_outputs(folder, model, results, study, folds, decisions(study, folds), method.histories)
+    return results
