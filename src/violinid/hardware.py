@@ -1,27 +1,11 @@
 """The fast path, chosen by what the machine has."""
 
-import ctypes
 import os
-import platform
 from contextlib import AbstractContextManager
 
 import torch
 
 from violinid.errors import ViolinidError
-
-M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
-
-
-def keep_pages() -> None:
-    """Have glibc reuse freed memory, where it would map and fault in each large activation afresh.
-
-    This changes the whole process, so only our own commands call it, never the library.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_MAX, 0)
-        mallopt(M_TRIM_THRESHOLD, -1)
-        mallopt(M_ARENA_MAX, 1)  # Other arenas are capped at 64 MB and unmap what they free.
 
 
 def pick_device(name: str = "auto") -> torch.device:

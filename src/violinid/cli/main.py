@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from violinid.allocator import keep_pages
 from violinid.cli.terminal import complain, show_notices
 from violinid.errors import ViolinidError
 
@@ -130,6 +131,7 @@ def _run(arguments: Sequence[str]) -> int:
     else:
         options = build_parser().parse_args(arguments)
     show_notices()
+    keep_pages()
     return getattr(importlib.import_module(f"violinid.cli.{options.module}"), options.command)(options)
 
 

@@ -15,6 +15,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from violinid.allocator import keep_pages
 from violinid.cli.summary import print_summary
 from violinid.cli.terminal import show_notices
 from violinid.errors import ViolinidError
@@ -94,12 +95,12 @@ def parse_settings(config: DictConfig, kind: type[Settings]) -> Any:
 
 def _job(config: DictConfig, kind: type[Settings]) -> float | None:
     """One run. It returns its main score, for sweepers that optimise."""
-    from violinid.hardware import is_main_rank, keep_pages
+    keep_pages()  # A launcher may have moved us to a new process.
+    from violinid.hardware import is_main_rank
     from violinid.runs.finetune import finetune
     from violinid.runs.pretrain import pretrain
 
-    show_notices()  # A launcher may have moved us to a new process.
-    keep_pages()
+    show_notices()
     folder = Path(HydraConfig.get().runtime.output_dir)
     saved = folder / "config.yaml"
     try:

@@ -15,7 +15,7 @@ from violinid.cli.paths import expand
 from violinid.cli.terminal import complain, print_table
 from violinid.errors import ViolinidError, listing
 from violinid.files import write_bytes, write_csv, write_text
-from violinid.hardware import keep_pages, tune_gpu
+from violinid.hardware import tune_gpu
 from violinid.listening import Sound
 from violinid.model import NO_NEW_SESSION, NO_VIOLIN, Identification, Model
 from violinid.model_file import open_model
@@ -27,7 +27,6 @@ LABEL_SUFFIXES = (".csv", ".txt", ".svl")
 
 
 def _open(options: Namespace) -> Model:
-    keep_pages()
     tune_gpu()
     return open_model(options.model, options.device)
 

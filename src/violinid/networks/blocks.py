@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from violinid.hardware import in_float32
 from violinid.networks.conv_norm import ConvNorm, Size
+from violinid.networks.convolution import convolve
 
 
 class Residual(nn.Module):
@@ -76,28 +78,40 @@ class Recurrent(nn.Module):
             return (self.attention(steps).softmax(1) * steps).sum(1) if self.attention else steps[:, -1]
 
 
+class SingerBlock(nn.Module):
+    """Convolution, ELU, then batch norm, max-pool and dropout."""
+
+    as_written = False
+
+    def __init__(self, inputs: int, outputs: int, pool: Size) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, 3, padding=1)
+        self.norm, self.pool, self.dropout = nn.BatchNorm2d(outputs), nn.MaxPool2d(pool), nn.Dropout(0.1)
+
+    def forward(self, image: Tensor) -> Tensor:
+        assert self.conv.bias is not None
+        if self.as_written:
+            return self.dropout(self.pool(self.norm(functional.elu(self.conv(image)))))
+        if self.training:
+            response = convolve(image, self.conv.weight, self.conv.bias, (1, 1), (1, 1))
+            return self.dropout(self.pool(self.norm(functional.elu_(response))))
+        # ELU rises, so the pool can come first if channels with a negative scale take their minimum.
+        sign = torch.ones_like(self.norm.weight).copysign(self.norm.weight)
+        pooled = self.pool(
+            convolve(image, self.conv.weight * sign[:, None, None, None], self.conv.bias * sign, (1, 1), (1, 1))
+        )
+        return self.norm(functional.elu_(pooled * sign[:, None, None].to(pooled.dtype)))
+
+
 class SingerConvolutions(nn.Module):
     """Nasrullah's four blocks, from (batch, 128 bands, frames) to an image of height 1."""
 
     def __init__(self) -> None:
         super().__init__()
         self.norm = nn.BatchNorm1d(128)
-        layers: list[nn.Module] = []
-        for inputs, outputs, pool in [
-            (1, 64, (2, 2)),
-            (64, 128, (4, 2)),
-            (128, 128, (4, 2)),
-            (128, 128, (4, 2)),
-        ]:
-            conv = nn.Conv2d(inputs, outputs, 3, padding=1)
-            layers += [
-                conv,
-                nn.ELU(inplace=True),
-                nn.BatchNorm2d(outputs),
-                nn.MaxPool2d(pool),
-                nn.Dropout(0.1),
-            ]
-        self.layers = nn.Sequential(*layers)
+        self.layers = nn.Sequential(
+            SingerBlock(1, 64, (2, 2)), *(SingerBlock(inputs, 128, (4, 2)) for inputs in (64, 128, 128))
+        )
 
     def forward(self, bands: Tensor) -> Tensor:
         return self.layers(self.norm(bands)[:, None])

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from violinid.networks.convolution import convolve
+
 Size = tuple[int, int]
 
 
@@ -29,7 +31,9 @@ class _PoolWithMoments(torch.autograd.Function):
         response, places, mean = ctx.saved_tensors
         count = response.numel() // response.shape[1]
         slope = 2 * of_variance / count
-        gradient = _rows(_affine(response, slope, of_mean / count - slope * mean))
+        offset = of_mean / count - slope * mean
+        # Nothing reads the response after this, so its gradient takes its place: it is the largest tensor of all.
+        gradient = _rows(response).mul_(slope.to(response.dtype)).add_(offset.to(response.dtype))
         gradient.scatter_add_(1, _rows(places), _rows(of_pooled))
         return gradient.unflatten(1, response.shape[2:]).permute(0, 3, 1, 2), None
 
@@ -57,13 +61,13 @@ class ConvNorm(nn.Module):
         padding: Size | None = None,
     ) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding or (kernel[0] // 2, kernel[1] // 2))
+        self.padding = padding or (kernel[0] // 2, kernel[1] // 2)
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, self.padding)
         self.norm = nn.BatchNorm2d(outputs)
         self.pool = pool
 
-    def convolve(self, image: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        image = image.contiguous(memory_format=torch.channels_last)
-        return functional.conv2d(image, weight, bias, self.conv.stride, self.conv.padding)
+    def convolve(self, image: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return convolve(image, weight, bias, self.conv.stride, self.padding)
 
     def pooled(self, image: Tensor) -> Tensor:
         return functional.max_pool2d(image, self.pool) if self.pool else image
@@ -100,7 +104,7 @@ class TallConvNorm(ConvNorm):
     def __init__(self, outputs: int, kernel: Size, height: int) -> None:
         super().__init__(1, outputs, kernel, pool=(height - kernel[0] + 1, 1), padding=(0, kernel[1] // 2))
 
-    def convolve(self, image: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def convolve(self, image: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         # With the filter's height as channels, this is a dense matrix product; with one channel it crawls.
         stacked = image[:, 0].unfold(1, weight.shape[2], 1).permute(0, 3, 1, 2)
         return super().convolve(stacked, weight.transpose(1, 2), bias)
