@@ -39,7 +39,8 @@ class Sound:
             or not np.isfinite(samples).all()
         ):
             raise ViolinidError(
-                "Audio must be finite floats or signed integers, as (samples,), (samples, channels) or (channels, samples)."
+                "Audio must be finite floats or signed integers, as (samples,), (samples, "
+                "channels) or (channels, samples)."
             )
         scale = np.float32(1 if samples.dtype.kind == "f" else -np.iinfo(samples.dtype).min)
         mono = samples if samples.ndim == 1 else samples.mean(int(np.argmin(samples.shape)), dtype=np.float32)
@@ -98,7 +99,7 @@ def _extract(extractors: Sequence[Extractor], job: tuple[int, Take, Iterable[Sec
 def listen(
     sounds: Iterable[Sound], preparation: Preparation, extractors: Sequence[Extractor], whole: bool = False
 ) -> Iterator[Outcome]:
-    """Each sound's number with the features of each of its sections, or with ``whole`` of all of it; or with its error."""
+    """Each sound's number with its error, or its features: section by section unless ``whole``."""
     outcomes = threaded(partial(_extract, [Kept(), *extractors]), _jobs(sounds, preparation))
     if not whole:
         yield from outcomes

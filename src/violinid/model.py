@@ -24,7 +24,10 @@ Audio = str | PathLike[str] | np.ndarray
 SECONDS_AT_ONCE = 300
 TIMELINE_REACH = 2  # Windows on each side that join in naming the player of one.
 NO_VIOLIN = "No violin playing was found that the model can judge."
-NO_NEW_SESSION = "The training data could not show how this model does in a new recording session: expect it to be overconfident there."
+NO_NEW_SESSION = (
+    "No recording session was held out, so the data cannot show how this model does in a new one. "
+    "Expect more mistakes there, and probabilities that are too confident."
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,8 @@ class Model:
         known = {folded(name): name for name in self.identifier.pieces}
         if piece and known and folded(piece) not in known:
             raise ViolinidError(
-                f"The model has no timing reference for '{piece}'. Leave it out, or choose from:{listing(known.values(), 50)}"
+                f"The model has no timing reference for '{piece}'. Leave it out, "
+                f"or choose from:{listing(known.values(), 50)}"
             )
         path = Path(audio) if isinstance(audio, str | PathLike) else None
         marked = read_regions(Path(regions), path) if regions else None

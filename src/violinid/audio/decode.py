@@ -99,7 +99,7 @@ def _ffmpeg_blocks(path: Path, first: int, block: int) -> Iterator[tuple[int, np
         position = None if first else 0
         for frame in chain(container.decode(stream), [None]):
             if position is None:
-                position = round(frame.time * stream.rate) if frame else first
+                position = round((frame.time or 0) * stream.rate) if frame else first
             for converted in resampler.resample(frame):
                 yield position, converted.to_ndarray().mean(0)
                 position += converted.samples

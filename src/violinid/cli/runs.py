@@ -53,7 +53,7 @@ def _overrides(command: str, arguments: list[str]) -> list[str]:
         key, is_setting, value = argument.partition("=")
         if argument.startswith("-") or before in FLAGS_WITH_VALUES:
             flags.append(argument)
-        elif command == "finetune" and (os.path.exists(argument) or not (is_setting or argument.startswith("~"))):
+        elif command == "finetune" and (Path(argument).exists() or not (is_setting or argument.startswith("~"))):
             recordings.append(argument)
         elif (
             key in PATH_SETTINGS
@@ -69,7 +69,8 @@ def _overrides(command: str, arguments: list[str]) -> list[str]:
             overrides.append(argument)
     if len(recordings) > 1:
         raise ViolinidError(
-            f"Give one folder or manifest, not {len(recordings)}. Put quotes round a path with spaces, and write settings as key=value."
+            f"Give one folder or manifest, not {len(recordings)}. Put quotes round a path with spaces, "
+            "and write settings as key=value."
         )
     overrides = [f"data.path={_quoted(path)}" for path in recordings] + overrides
     given = dict(override.partition("=")[::2] for override in overrides)

@@ -141,7 +141,8 @@ def verify(options: Namespace) -> int:
         print(f"Similarity {verdict.similarity:.2f}. This model had no held-out pairs to judge that by.")
     else:
         print(
-            f"{'One player' if verdict.same else 'Two players'}: similarity {verdict.similarity:.2f}, probability of one player {verdict.probability:.2f}"
+            f"{'One player' if verdict.same else 'Two players'}: similarity {verdict.similarity:.2f}, "
+            f"probability of one player {verdict.probability:.2f}"
         )
     return 0
 

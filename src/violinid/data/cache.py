@@ -141,7 +141,8 @@ class FeatureCache:
             )
             if work and needed + SPARE_BYTES > free:
                 raise ViolinidError(
-                    f"The cache needs {needed / 1e9:.1f} GB, and {self.root} has {free / 1e9:.1f} GB free. Free some space, "
+                    f"The cache needs {needed / 1e9:.1f} GB, and {self.root} has {free / 1e9:.1f} GB free. "
+                    "Free some space, "
                     "set VIOLINID_CACHE to a larger disk or, for a source set, use data.cache=false."
                 )
             outcomes = progress(threaded(write, work), "Reading audio", total=len(work))

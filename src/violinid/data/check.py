@@ -50,7 +50,8 @@ def _telling_controls(rows: Sequence[Row], heard: Sequence[Heard], label: str) -
     study = Study(rows, heard, split_rows(rows, None, 1, 0, label), "recording")
     chance = 1 / len(study.classes)
     return [
-        f"{name.replace('_', ' ')}: alone it names the {label} of {scores['accuracy']:.0%} of held-out takes (chance is {chance:.0%})"
+        f"{name.replace('_', ' ')}: alone it names the {label} of {scores['accuracy']:.0%} of held-out takes "
+        f"(chance is {chance:.0%})"
         for name, scores in control_scores(study).items()
         if scores and scores["accuracy"] - chance > TELLING_CONTROL * (1 - chance)
     ]

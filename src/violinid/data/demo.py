@@ -41,15 +41,9 @@ def _written(
     manifest = folder / "manifest.csv"
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
-        missing = [take for take in takes if not (folder / take[0]).exists()]
-        list(
-            progress(
-                threaded(lambda take: write_take(folder / take[0], *take[1:]), missing),
-                "Synthesising",
-                total=len(missing),
-            )
-        )
-        if not manifest.exists():
+        if not manifest.exists():  # It is written last.
+            written = threaded(lambda take: write_take(folder / take[0], *take[1:]), takes)
+            list(progress(written, "Synthesising", total=len(takes)))
             write_csv(manifest, header, rows)
     return manifest
 

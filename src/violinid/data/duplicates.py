@@ -53,5 +53,6 @@ def refuse_leaks(pairs: Sequence[tuple[Row, Row]], rows: Sequence[Row], split: S
             faults.append(f"{first.take} and {second.take}: on two sides of the split")
     if faults:
         raise ViolinidError(
-            f"The same audio occurs twice, which would falsify the scores. Remove one of each pair:{listing(faults, 100)}"
+            "The same audio occurs twice, which would falsify the scores. "
+            f"Remove one of each pair:{listing(faults, 100)}"
         )

@@ -23,7 +23,7 @@ def one_spelling(column: str, names: Iterable[str]) -> dict[str, str]:
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for name, count in Counter(names).items():
         spellings[folded(name)][name] = count
-    chosen = {}
+    chosen: dict[str, str] = {}
     for counts in spellings.values():
         usual = counts.most_common(1)[0][0]
         chosen |= dict.fromkeys(counts, usual)

@@ -73,7 +73,7 @@ def _hold_out(groups: np.ndarray, labels: np.ndarray, rng: np.random.Generator) 
                 helps = (more == 1).any() if covering else (more - 0.5 - HELD_OUT * total[has]).sum() < 0
                 if helps and (more < total[has]).all():
                     chosen[group], held[has] = True, more
-        if (cover := np.count_nonzero(held)) > best_cover:
+        if (cover := int(np.count_nonzero(held))) > best_cover:
             best, best_cover = chosen, cover
         if cover == np.count_nonzero(total > 1):
             break

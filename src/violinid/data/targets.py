@@ -45,7 +45,8 @@ def _checked(entry: Entry, label: str, album_from_tags: bool, notes_format: str)
         info = probe(files["path"])
         if entry.start >= info.seconds or info.seconds + END_SLACK_SECONDS < entry.end < float("inf"):
             raise ViolinidError(
-                f"{entry.where}: the file lasts {info.seconds:.1f} s, but {entry.start:g}–{entry.end:g} s is asked for. "
+                f"{entry.where}: the file lasts {info.seconds:.1f} s, "
+                f"but {entry.start:g}–{entry.end:g} s is asked for. "
                 "Correct the times (a spreadsheet turns 1:30 into 01:30:00, which is 90 minutes)."
             )
         if album_from_tags and not columns.get("album"):

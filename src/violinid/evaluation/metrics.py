@@ -77,7 +77,7 @@ def track_scores(
     areas = {"roc_auc": roc_auc_score, "pr_auc": average_precision_score}
     tags = {
         classes[tag]: {name: float(area(targets[:, tag], means[:, tag])) for name, area in areas.items()}
-        for tag in np.flatnonzero(scorable)
+        for tag in np.flatnonzero(scorable).tolist()
     }
     return {
         "recording": {name: float(np.mean([tag[name] for tag in tags.values()])) if tags else None for name in areas},

@@ -86,7 +86,7 @@ class NoteVoter(Identifier):
         return unit(stats[:, len(self.classes) :])
 
     def has_evidence(self, stats: np.ndarray) -> np.ndarray:
-        return stats[:, : len(self.classes)].any(1)
+        return stats[:, : len(self.classes)].sum(1) > 0
 
     def enrolled(self, name: str, heard: Sequence[Heard]) -> Self:
         notes = np.concatenate([each.features[self.settings.features] for each in heard])
@@ -98,7 +98,7 @@ class NoteVoter(Identifier):
 
     @classmethod
     def from_state(cls, state: dict[str, Any], device: torch.device) -> Self:
-        return cls(**state | {"settings": BaselineSettings(**state["settings"])})
+        return cls(state["classes"], BaselineSettings(**state["settings"]), state["notes"], state["labels"])
 
 
 class Baseline(Method):

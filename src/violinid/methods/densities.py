@@ -77,7 +77,7 @@ def gmm(counts: np.ndarray) -> Mixture:
 
 
 def discrete_divergence(tests: np.ndarray, performers: np.ndarray) -> np.ndarray:
-    """D(test ‖ performer), summed over dimensions: (tests, dimensions, bins) by (performers, …) to (tests, performers)."""
+    """(tests, performers) D(test ‖ performer), summed over the dimensions of (rows, dimensions, bins) densities."""
     tests = tests.reshape(len(tests), -1)
     return (tests * np.log(tests)).sum(1, keepdims=True) - tests @ np.log(performers).reshape(len(performers), -1).T
 

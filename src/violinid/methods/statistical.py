@@ -28,8 +28,9 @@ def _scaled(closeness: np.ndarray) -> np.ndarray:
 def _fused(features: str, singles: dict[str, np.ndarray]) -> np.ndarray:
     """The mean of the members' scaled divergences. A set within a set counts once, as VC does among 7FF's seven."""
     members = SETS.get(features, features.split("+"))
-    parts = [_scaled(_fused(name, singles)) if name in SETS else singles.get(name, 0) for name in members]
-    return sum(parts, np.zeros_like(next(iter(singles.values())))) / len(parts)
+    silent = np.zeros_like(next(iter(singles.values())))
+    parts = [_scaled(_fused(name, singles)) if name in SETS else singles.get(name, silent) for name in members]
+    return np.mean(parts, axis=0)
 
 
 @dataclass
@@ -100,7 +101,7 @@ class StatisticalIdentifier(Identifier):
         return _fused(self.settings.features, self._closeness(stats, self.settings.density, self.chosen))
 
     def alternatives(self, stats: np.ndarray) -> dict[str, np.ndarray]:
-        table = {}
+        table: dict[str, np.ndarray] = {}
         for density in self.settings.table:
             single = self._closeness(stats, density, list(self.bounds))
             sets = {name: _fused(name, single) for name in SETS if set(expanded(name)) <= single.keys()}
@@ -138,13 +139,8 @@ class StatisticalIdentifier(Identifier):
 
     @classmethod
     def from_state(cls, state: dict[str, Any], device: torch.device) -> Self:
-        return cls(
-            **state
-            | {
-                "settings": StatisticalSettings(**state["settings"]),
-                "timing": Timing.from_state(state["timing"]),
-            }
-        )
+        settings, timing = StatisticalSettings(**state["settings"]), Timing.from_state(state["timing"])
+        return cls(state["classes"], settings, state["bounds"], state["counts"], timing)
 
 
 class Statistical(Method):
@@ -177,12 +173,13 @@ class Statistical(Method):
         # Playing without vibrato is no fault, as long as something else is left to judge by.
         if missing == wanted or set(missing) - set(SETS["VC"]):
             raise ViolinidError(
-                f"The data gives no {', '.join(missing)}. Timbre and vibrato need audio, OTD_AVG needs a 'piece' column, and "
+                f"The data gives no {', '.join(missing)}. Timbre and vibrato need audio, "
+                "OTD_AVG needs a 'piece' column, and "
                 "OTD_Score needs 'notes' and 'score' too. Add them, or choose other model.features."
             )
         identifier = StatisticalIdentifier(classes, self.settings, bounds, np.empty(0), self.timing)
         totals = [
-            identifier.total([train.heard[index] for index in np.flatnonzero(train.labels == label)])
+            identifier.total([train.heard[index] for index in np.flatnonzero(train.labels == label).tolist()])
             for label in range(len(classes))
         ]
         return replace(identifier, counts=np.array(totals))

@@ -19,7 +19,7 @@ SIGNATURES = {
     "layer7.conv_3.weight": "short_chunk_cnn",
     "layer5.conv.weight": "fcn",
 }
-MUSICNN_RENAMES = [
+MUSICNN_RENAMES: list[tuple[str, Any]] = [
     (r"^layers\.([01])\.", r"filters.tall.\1."),
     (r"^layers\.(\d)\.", lambda match: f"filters.long.{int(match[1]) - 2}."),
     (r"^layer(\d)\.", lambda match: f"middle.layers.{int(match[1]) - 1}."),

@@ -165,10 +165,7 @@ def read_annotation(
     faults = {
         "the time is negative": ~(spans[:, 0] >= 0),
         "the end is before the start": spans[:, 1] < spans[:, 0],
-        f"the time is past the end of the audio. Check that it is in seconds and belongs to {audio or 'the take'}": spans[
-            :, 0
-        ]
-        > last,
+        "the time is past the end of the audio, so it is not in seconds or belongs to another take": spans[:, 0] > last,
     }
     for fault, rows in faults.items():
         if rows.any():

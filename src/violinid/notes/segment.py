@@ -1,5 +1,7 @@
 """From a pitch track to notes."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -23,7 +25,7 @@ def _pitch_changes(midi: np.ndarray) -> list[int]:
     edges = [0, *(np.flatnonzero(np.diff(path)) + 1), len(midi)]
     changes: list[int] = []
     before = np.nan
-    for first, last in zip(edges, edges[1:], strict=False):
+    for first, last in pairwise(edges):
         centre = np.median(midi[first:last])
         interval = abs(centre - before)
         octave_slip = abs(interval - 12) < 0.4 and last - first < 8
@@ -57,12 +59,12 @@ def find_notes(track: PitchTrack, kept: np.ndarray) -> np.ndarray:
             sounding[first:last] = True
     # Averaged in dB, the partials show a change of bow that their sum hides.
     dips = _dips((track.level + np.nanmean(track.partials[:, :8], axis=1)) / 2)
-    notes = []
+    notes: list[tuple[int, int]] = []
     for begin, stop in runs(sounding):
         edges = [begin, *(begin + change for change in _pitch_changes(track.midi[begin:stop])), stop]
-        for first, last in zip(edges, edges[1:], strict=False):
+        for first, last in pairwise(edges):
             bows = [first, *(first + dip for dip in _rebowings(dips[first:last])), last]
-            notes += zip(bows, bows[1:], strict=False)
+            notes += pairwise(bows)
     spans = []
     for first, last in notes:
         level = track.level[first:last]

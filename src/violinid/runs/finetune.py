@@ -114,7 +114,7 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
     folds, identifier, calibration = study.run(method, settings.refit)
 
     shared = shared_columns(rows, split, label)
-    results = describe_run(settings, path) | {
+    results: dict[str, Any] = describe_run(settings, path) | {
         "pretrained": method.source or {"pretrained": "none", "sha256": None},
         "split": {
             "by": split.by,

@@ -150,7 +150,7 @@ def pretrain(settings: Settings, folder: Path) -> dict[str, Any]:
     loop.remember_neighbours(network, train)
     scores = loop.test(network, test, recipe)
     predicted = scores.pop("predicted")
-    results = (
+    results: dict[str, Any] = (
         describe_run(settings, path)
         | material.facts
         | scores

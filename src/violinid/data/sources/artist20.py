@@ -22,7 +22,7 @@ def _by_album(tracks: list[str], seed: int) -> dict[str, list[str]]:
     for track in tracks:
         artist, album, _ = track.split("/")
         albums[artist].add(album)
-    side_of = {}
+    side_of: dict[str, str] = {}
     for artist, own in albums.items():
         shuffled = np.random.default_rng([seed, zlib.crc32(artist.encode())]).permutation(sorted(own))
         sides = ["train", "test", "valid", *["train"] * len(own)]  # A partial copy still learns every artist.

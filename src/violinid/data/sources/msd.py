@@ -13,9 +13,11 @@ from violinid.networks.network import Task
 
 TRAINING_TRACKS = 201_680  # Lee's training list goes on into the validation tracks.
 WHAT_TO_BRING = (
-    "MSD has no public audio. Bring your lab's 7digital previews, named by track id (A/A/D/TRAADIN128F931D672.mp3) or by "
+    "MSD has no public audio. Bring your lab's 7digital previews, "
+    "named by track id (A/A/D/TRAADIN128F931D672.mp3) or by "
     "7digital id (8/9/8947470.clip.mp3). Beside them put MSD_split/ from github.com/jongpillee/music_dataset_split: "
-    "filtered_list_train.cP, filtered_list_test.cP, msd_id_to_tag_vector.cP and, for 7digital names, MSD_id_to_7D_id.pkl. "
+    "filtered_list_train.cP, filtered_list_test.cP, msd_id_to_tag_vector.cP and, for 7digital names, "
+    "MSD_id_to_7D_id.pkl. "
     "The lists of github.com/keunwoochoi/MSD_split_for_tagging also work."
 )
 
@@ -38,7 +40,9 @@ def read(root: Path, seed: int) -> Corpus:
     if not root.is_dir():
         raise ViolinidError(f"{root} does not exist. {WHAT_TO_BRING}")
     files = Files(root, depth=1)
-    lists, digital_ids, tags = {}, {}, {}
+    lists: dict[str, list[str]] = {}
+    digital_ids: dict[str, str] = {}
+    tags: dict[str, np.ndarray] = {}
     for side in SIDES:
         lists[side], digital, targets = _chois(files, side)
         digital_ids |= dict(zip(lists[side], digital, strict=True))

@@ -62,6 +62,6 @@ def cluster_sums(
 
 
 def cluster_offsets(stats: np.ndarray, clusters: int, relevance: float) -> np.ndarray:
-    """Mean offsets from ``cluster_sums``, drawn to 0 where a cluster has few members. They ignore how often it occurs."""
+    """Each cluster's mean offset, which ignores how often it occurs, drawn to 0 where it has few members."""
     sums = stats[:, 1 + clusters :].reshape(len(stats), clusters, -1)
     return (sums / (stats[:, 1 : 1 + clusters, None] + relevance)).reshape(len(stats), -1)

@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+DEMO := runs/demo
+
+.PHONY: demo test lint
+
+$(READY): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+# Pretrain on synthetic tags, fine-tune on synthetic players, and name the player of a piece that neither heard.
+demo: $(READY)
+	$(BIN)/python train.py model=musicnn data=demo_tags training.epochs=4 training.learning_rate=1e-3 hydra.run.dir=$(DEMO)/pretrained
+	$(BIN)/python finetune.py model=musicnn pretrained=$(DEMO)/pretrained/model.ckpt data=demo data.path=$(DEMO)/audio \
+		training.tune=head split.folds=5 hydra.run.dir=$(DEMO)/finetuned
+	$(BIN)/violinid identify $(DEMO)/finetuned/model.ckpt $(DEMO)/audio/unseen
+
+test: $(READY)
+	$(BIN)/python -m pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

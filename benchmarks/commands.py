@@ -1,0 +1,51 @@
+"""Everything that users call, on cnsm_scales (143 takes, 51 minutes, 48 kHz)."""
+
+import os
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from timing import python, violinid
+
+CREPE = """
+import sys, pathlib
+from violinid.audio.decode import read
+from violinid.notes.crepe import crepe_pitch
+crepe_pitch(read(pathlib.Path(sys.argv[1]), 16000, 0, 60), "tiny")
+"""
+
+
+def measure(options: Namespace) -> Iterator[list[str]]:
+    if not options.data:
+        raise SystemExit("Give --data, or set VIOLINID_TEST_DATA.")
+    scales = options.data / "cnsm_scales"
+    take, other = scales / "P02/s1_klimke_42.flac", scales / "P02/s2_klimke_1582.flac"
+    yield ["command", "seconds", "peak GB"]
+    yield violinid("--help").row("`violinid --help`")
+    yield python("-c", "import violinid").row("`import violinid`")
+    with tempfile.TemporaryDirectory() as temporary:
+        out = Path(temporary)
+        os.environ.setdefault("VIOLINID_WEIGHTS", str(options.data / "published"))
+        for model in ("statistical", "gestures", "fusion", "musicnn"):
+            os.environ["VIOLINID_CACHE"] = str(out / f"cache-{model}")
+            settings = ["finetune", scales, f"model={model}", "split.folds=all", f"hydra.run.dir={out / model}"]
+            settings += ["training.tune=head"] * (model == "musicnn")
+            title = f"`finetune model={model}`, three folds and the refit"
+            yield violinid(*settings).row(f"{title}, cold cache")
+            if model == "gestures":
+                yield violinid(*settings).row(f"{title}, warm cache")
+        yield violinid("check", scales).row("`check`, warm cache")
+        yield violinid("notes", scales, "--out", out / "notes").row("`notes`, all takes")
+        yield python("-c", CREPE, options.data / "bach_solo/john-garner_bwv1002_mov6.mp3").row("CREPE tiny, one minute")
+        for model in ("fusion", "musicnn"):
+            yield violinid("identify", out / model, take).row(f"`identify`, {model}, one take")
+            yield violinid("identify", out / model, scales).row(f"`identify`, {model}, all takes")
+        yield python(Path(__file__).with_name("plain_identify.py"), out / "musicnn", scales).row(
+            "a plain script, musicnn, all takes"
+        )
+        yield violinid("verify", out / "fusion", take, other).row("`verify`, fusion")
+        yield violinid("compare", out / "fusion", take, "--out", out / "page.html").row("`compare`, fusion")
+        yield violinid("enroll", out / "fusion", "new", scales / "P01", "--out", out / "new.ckpt").row(
+            "`enroll`, fusion, five takes"
+        )

@@ -1,0 +1,171 @@
+"""The contract that every backbone keeps, and parity with the original networks."""
+
+import copy
+import json
+import runpy
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from torch.nn import functional
+
+import violinid
+from violinid.audio.section import AS_RECORDED
+from violinid.hardware import autocast
+from violinid.methods.network import NetworkIdentifier
+from violinid.model import Model
+from violinid.networks.backbone import backbone_names
+from violinid.networks.front_ends import MelodyImage, SingerFrontEnd
+from violinid.networks.network import Network, Task
+from violinid.networks.upstream import import_upstream
+from violinid.tensor_files import load_tensors
+
+CPU = torch.device("cpu")
+# Classes, parameters, and the fewest samples that it takes.
+BACKBONES = {
+    "fcn": (50, 447_732, 328_000),
+    "musicnn": (50, 784_300, 8_000),
+    "crnn": (50, 394_100, 50_000),
+    "sample_cnn": (50, 6_951_858, 59_049),
+    "short_chunk_cnn": (50, 12_104_244, 8_000),
+    "self_attention": (50, 10_521_652, 8_000),
+    "harmonic_cnn": (50, 3_631_551, 74_000),
+    "crnnm": (20, 776_468, 16_000),
+    "attention_crnn": (20, 393_364 + 33, 16_000),
+    "attention_crnn_knn": (20, 393_364 + 33, 16_000),
+}
+TAGGER_FOLDERS = ("fcn", "musicnn", "musicnn_msd", "crnn", "se", "short_res", "attention", "hcnn")
+PUBLISHED = [
+    f"{data}/{net}"
+    for data in ("jamendo", "msd", "mtat")
+    for net in ("crnn", "fcn", "musicnn")
+    if (data, net) != ("msd", "musicnn")
+]
+
+
+def small(name):
+    torch.manual_seed(0)
+    network = Network(name, {"samples": BACKBONES[name][2]}, Task(["low", "high"]))
+    pitch = torch.tensor([[300.0], [1500.0]]).expand(2, network.backbone.samples)
+    wave = 0.3 * torch.sin(2 * torch.pi * pitch * torch.arange(pitch.shape[1]) / 16_000) + 0.01 * torch.randn(
+        pitch.shape
+    )
+    return network, torch.stack([wave, pitch], 1) if network.backbone.melody else wave
+
+
+def without_dropout(network):
+    for module in network.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0
+        if hasattr(module, "attention_dropout"):
+            module.attention_dropout = 0
+    return network
+
+
+def test_every_backbone_is_under_contract():
+    assert sorted(backbone_names()) == sorted(BACKBONES)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "count"),
+    [(name, {}, row[1]) for name, row in BACKBONES.items()] + [("musicnn", {"wide": True}, 7_972_000)],
+)
+def test_parameter_count(name, arguments, count):
+    network = Network(name, arguments, Task([str(number) for number in range(BACKBONES[name][0])]))
+    assert sum(parameter.numel() for parameter in network.parameters()) == count
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_contract(name, tmp_path):
+    network, batch = small(name)
+    labels = torch.tensor([0, 1])
+    optimiser = torch.optim.Adam(without_dropout(network).parameters(), 3e-4 if name == "self_attention" else 3e-3)
+    for _ in range(40):
+        loss = functional.cross_entropy(network(batch), labels)
+        if loss < 0.05:
+            break
+        optimiser.zero_grad()
+        loss.backward()
+        assert all(parameter.grad is not None for parameter in network.parameters())
+        optimiser.step()
+    assert loss < 0.05, "it cannot overfit two clips"
+
+    before = copy.deepcopy(network.backbone.state_dict())
+    network.swap_head(Task(["a", "b", "c"]))
+    torch.testing.assert_close(network.backbone.state_dict(), before, rtol=0, atol=0)
+    Model(NetworkIdentifier(network, "mean", CPU), AS_RECORDED).save(tmp_path / "model.ckpt")
+    loaded = violinid.load(tmp_path / "model.ckpt", "cpu").identifier.network
+    with torch.no_grad():
+        assert network(batch).shape == (2, 3)
+        assert torch.equal(loaded(batch), network(batch))
+
+
+@pytest.mark.parametrize("name", ["crnn", "musicnn", "short_chunk_cnn", "harmonic_cnn", "attention_crnn"])
+def test_fast_path_computes_what_the_written_order_does(name):
+    fast, batch = small(name)
+    batch = torch.cat([batch, 0.1 * torch.randn_like(batch[:1])]).double()
+    for module in without_dropout(fast).modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.weight.data.normal_()  # Pooling does not commute with a negative scale.
+    plain = copy.deepcopy(fast).as_written()
+    for network in (fast, plain):
+        network(batch.float()).square().sum().backward()
+    gradients = [torch.cat([each.grad.flatten() for each in network.parameters()]) for network in (fast, plain)]
+    assert (gradients[0] - gradients[1]).norm() < 0.02 * gradients[1].norm()
+    for (key, ours), theirs in zip(fast.state_dict().items(), plain.state_dict().values(), strict=True):
+        if "running" in key:
+            torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-3)
+    with torch.no_grad():
+        torch.testing.assert_close(fast.eval()(batch.float()), plain.eval()(batch.float()), rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["musicnn", "crnn", "self_attention", "crnnm"])
+def test_bf16_trains_and_stays_close_to_float32(name):
+    network, batch = small(name)
+    with autocast(CPU, "bf16"):
+        network(batch).sum().backward()
+        assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
+    with torch.no_grad():
+        exact = network.eval()(batch)
+        with autocast(CPU, "bf16"):
+            torch.testing.assert_close(network(batch), exact, rtol=0.1, atol=0.1)
+
+
+def test_front_ends_stay_float32_under_bf16():
+    network, batch = small("musicnn")
+    exact = network.eval().backbone.stages.front(batch)
+    with autocast(CPU, "bf16"):
+        assert torch.equal(network.backbone.stages.front(batch), exact)
+
+
+@pytest.mark.parametrize("entry", [f"standin/{folder}" for folder in TAGGER_FOLDERS] + PUBLISHED)
+def test_parity_with_the_original_networks(entry, real_data):
+    expected = json.loads((real_data / "parity/expected.json").read_text())[entry]
+    source, folder = entry.split("/")
+    if source == "standin":
+        weights = runpy.run_path(str(real_data.parent / "tools/standin_checkpoint.py"))["standin"](folder)
+    else:
+        weights = load_tensors(real_data / "published" / entry / "best_model.pth")
+    wave, _ = soundfile.read(real_data / "parity/violin_16k.wav", expected["samples"], dtype="float32")
+    with torch.no_grad():
+        logits = import_upstream(weights, None)(torch.from_numpy(wave)[None])[0].numpy()
+    assert np.abs(logits - expected["logits"]).max() < 1e-3 * np.abs(expected["logits"]).max()
+
+
+def test_melody_rows_line_up_with_mel_rows_and_stay_empty_when_unvoiced():
+    for frequency in (440.0, 1234.0):
+        wave = torch.sin(2 * torch.pi * frequency * torch.arange(8000) / 16_000)[None]
+        pitch = torch.full((1, 8000), frequency)
+        pitch[:, 4000:] = 0
+        image = MelodyImage()(pitch)
+        assert abs(image[0, :, 5].argmax() - SingerFrontEnd()(wave)[0, :, 5].argmax()) <= 1
+        assert image[0, :, 5].sum() == 1
+        assert image[0, :, 20:].sum() == 0
+
+
+def test_knn_head_decides_by_its_neighbours_and_not_its_linear_layer():
+    head = Network("attention_crnn_knn", {"k": 3}, Task(["a", "b"])).head.eval()
+    head.linear.bias.data = torch.tensor([100.0, 0.0])
+    head.remember(torch.eye(32)[[0, 0, 1, 1, 1]], torch.tensor([0, 0, 1, 1, 1]))
+    assert head(torch.eye(32)[[1, 0]]).argmax(1).tolist() == [1, 0]
