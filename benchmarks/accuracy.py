@@ -74,7 +74,7 @@ def pair_eer(first: list[tuple[dict, Identification]], second: list[tuple[dict, 
 def channel_and_strangers(rows: Rows) -> None:
     players = sorted({row["performer"] for row in rows})
     strangers = np.random.default_rng(0).permutation(players)[:9].reshape(3, 3)
-    tested, degraded = [], []
+    tested, degraded, enrolled = [], [], []
     for violin, unknown in zip(sorted({row["instrument"] for row in rows}), strangers, strict=True):
         train, test = (
             [row for row in rows if row["instrument"] != violin],
@@ -91,6 +91,10 @@ def channel_and_strangers(rows: Rows) -> None:
             [row for row in train if row["performer"] not in unknown],
             [row["path"] for row in test],
         )
+        model = violinid.load(OUT / f"strangers-{violin}")
+        for name in unknown:
+            model = model.enroll(name, [row["path"] for row in train if row["performer"] == name])
+        enrolled += model.identify_many(row["path"] for row in test)
         known = np.array([row["performer"] not in unknown for row in test])
         rejected = np.array([not answer.known for answer in said])
         print(
@@ -100,6 +104,7 @@ def channel_and_strangers(rows: Rows) -> None:
             "known players",
             flush=True,
         )
+    print(f"With the three strangers enrolled afterwards: macro-F1 {macro_f1(tested, enrolled):.3f}")
     print(f"Through an unseen room, EQ and MP3: macro-F1 {macro_f1(tested, degraded):.3f}", flush=True)
 
 

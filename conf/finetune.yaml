@@ -16,9 +16,9 @@ evaluate:
 # For networks.
 training:
   tune: head_then_all  # all, head, head_then_all, or the number of stages to freeze.
-  head_epochs: 20
+  head_epochs: 40
   head_learning_rate: 1e-3
-  epochs: 6
+  epochs: 5
   learning_rate: 1e-4
   patience: 3
   batch_size: 16

@@ -87,7 +87,7 @@ def onsets(tmp_path):
     """Onsets alone. Each player has a tempo of their own, and rows 2 and 3 are a chord."""
     rng = np.random.default_rng(0)
     lines = ["notes,performer,piece,score"]
-    for piece in range(3):
+    for piece in range(8):
         written = np.r_[0, rng.choice([0.25, 0.5], 40)]
         written[2] = 0
         np.savetxt(tmp_path / f"score{piece}.csv", written.cumsum(), "%.4f")

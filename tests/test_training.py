@@ -89,6 +89,9 @@ def test_every_backbone_pretrains_and_fine_tunes_from_that(name, tags, brief, pl
     ],
 )
 def test_frozen_stages_do_not_move(settings, moved, pretrained, brief, tmp_path):
+    brief.write_text(
+        "".join(line for line in brief.read_text().splitlines(True) if "2.flac" not in line)
+    )  # No validation: the last epoch stays.
     run(
         "finetune",
         brief,

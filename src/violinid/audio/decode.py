@@ -93,13 +93,14 @@ def _ffmpeg_blocks(path: Path, first: int, block: int) -> Iterator[tuple[int, np
 
     with av.open(path, metadata_errors="replace") as container:
         stream = container.streams.audio[0]
+        begins = float((stream.start_time or 0) * (stream.time_base or 0))  # After the encoder's own lead-in.
         if first:
-            container.seek(int(first / stream.rate * av.time_base))
-        resampler = av.AudioResampler("fltp", frame_size=block)
+            container.seek(int((begins + first / stream.rate) * av.time_base))
+        resampler = av.AudioResampler("fltp", rate=stream.rate, frame_size=block)
         position = None if first else 0
         for frame in chain(container.decode(stream), [None]):
             if position is None:
-                position = round((frame.time or 0) * stream.rate) if frame else first
+                position = round(((frame.time or 0) - begins) * stream.rate) if frame else first
             for converted in resampler.resample(frame):
                 yield position, converted.to_ndarray().mean(0)
                 position += converted.samples

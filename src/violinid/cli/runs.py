@@ -94,12 +94,20 @@ def parse_settings(config: DictConfig, kind: type[Settings]) -> Any:
     )
 
 
+def _perform(settings: Settings, folder: Path) -> dict[str, Any]:
+    if isinstance(settings, FinetuneSettings):
+        from violinid.runs.finetune import finetune
+
+        return finetune(settings, folder)
+    from violinid.runs.pretrain import pretrain  # It brings in Lightning, which most methods do without.
+
+    return pretrain(settings, folder)
+
+
 def _job(config: DictConfig, kind: type[Settings]) -> float | None:
     """One run. It returns its main score, for sweepers that optimise."""
     keep_pages()  # A launcher may have moved us to a new process.
     from violinid.hardware import is_main_rank
-    from violinid.runs.finetune import finetune
-    from violinid.runs.pretrain import pretrain
 
     show_notices()
     folder = Path(HydraConfig.get().runtime.output_dir)

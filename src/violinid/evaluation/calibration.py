@@ -29,7 +29,7 @@ class HeldOut:
         return truth[first] == truth[second], (embeddings @ embeddings.T)[first, second]
 
 
-def _temperature(scores: np.ndarray, truth: np.ndarray) -> float:
+def best_temperature(scores: np.ndarray, truth: np.ndarray) -> float:
     """The one with the least cross-entropy. Platt's softened targets keep a few lucky takes from meaning certainty."""
     doubt = 1 / (len(truth) + 2)
     candidates = (scores.std(1).mean() + 1e-9) * np.geomspace(0.02, 50, 200)
@@ -73,7 +73,7 @@ class Calibration:
             odds = LogisticRegression(class_weight="balanced").fit(cosines[:, None] / spread, same)
             same_player = [float(odds.coef_[0, 0] / spread), float(odds.intercept_[0])]
         return cls(
-            _temperature(np.concatenate([fold.scores for fold in folds]), truth),
+            best_temperature(np.concatenate([fold.scores for fold in folds]), truth),
             _stranger_threshold(np.concatenate(likeness), truth, across_sessions) if likeness else None,
             same_player,
         )

@@ -64,8 +64,12 @@ def window_of(times: np.ndarray, spans: np.ndarray) -> np.ndarray:
 
 def summed(values: np.ndarray, index: np.ndarray, count: int) -> np.ndarray:
     """(count, width) sums of the rows of ``values`` by ``index``."""
-    rows = torch.as_tensor(np.ascontiguousarray(values), dtype=torch.float32)
-    return torch.zeros(count, values.shape[1]).index_add_(0, torch.as_tensor(index), rows).numpy()
+    sums = np.zeros((count, values.shape[1]), np.float32)
+    order = np.argsort(index, kind="stable")
+    present, firsts = np.unique(index[order], return_index=True)
+    for number, rows in zip(present, np.split(values[order], firsts[1:]), strict=False):
+        sums[number] = rows.sum(0)
+    return sums
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -109,6 +113,10 @@ class Identifier(ABC):
 
     def alternatives(self, stats: np.ndarray) -> dict[str, np.ndarray]:
         """The scores that its parts give alone, by name."""
+        return {}
+
+    def distributions(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """If it decides by distributions: for each feature, a grid and (classes, grid) densities."""
         return {}
 
     @abstractmethod

@@ -6,11 +6,14 @@ from typing import Self
 import numpy as np
 import torch
 
+from violinid.evaluation.calibration import best_temperature
 from violinid.methods.base import unit
 
 NUISANCE_DIRECTIONS = 400
 RIDGE = 0.3
 LEAST_SHRINKAGE = 0.3
+INNER_FOLDS = 10
+UNTESTED_TEMPERATURE = 1e5  # With one take of each player, it only breaks ties.
 
 
 def _class_means(vectors: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
@@ -84,19 +87,39 @@ class Gaussian:
     mean: np.ndarray
     whitening: np.ndarray
     centres: np.ndarray  # (classes, width), whitened; NaN for a class with no example.
+    temperature: float = 1.0
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, labels: np.ndarray, standardise: bool = True) -> Self:
+    def _whitened(cls, vectors: np.ndarray, labels: np.ndarray) -> Self:
         from sklearn.covariance import empirical_covariance, ledoit_wolf_shrinkage
 
         residuals = vectors - _class_means(vectors, labels, labels.max() + 1)[labels]
-        scale = np.sqrt(residuals.var(0) + 0.05 * vectors.var(0)) + 1e-6
+        scale = np.sqrt(residuals.var(0) + 0.01 * vectors.var(0)) + 1e-6
         # With few takes for so many measurements, their correlations are mostly noise.
         share = max(ledoit_wolf_shrinkage(residuals / scale), LEAST_SHRINKAGE, 1 - len(vectors) / vectors.shape[1])
         values, axes = np.linalg.eigh(
             (1 - share) * empirical_covariance(residuals / scale) + share * np.eye(len(scale))
         )
         return cls(vectors.mean(0), axes / np.sqrt(values) / scale[:, None], np.empty((0, len(scale))))
+
+    @classmethod
+    def fit(cls, vectors: np.ndarray, labels: np.ndarray, standardise: bool = True) -> Self:
+        """Cross-validation on these takes sets how sure it may be, so that a guess does not outvote other views."""
+        present, index = np.unique(labels, return_inverse=True)
+        part = np.argsort(np.argsort(index, kind="stable")) % INNER_FOLDS
+        logits, truth = [np.empty((0, len(present)))], [np.empty(0, int)]
+        for held in (part == number for number in np.unique(part)):
+            if len(set(index[~held])) == len(present):
+                inner = cls._whitened(vectors[~held], index[~held]).with_examples(
+                    vectors[~held], index[~held], len(present)
+                )
+                logits.append(inner._logits(vectors[held]))
+                truth.append(index[held])
+        temperature = best_temperature(np.vstack(logits), np.concatenate(truth)) if truth[1:] else UNTESTED_TEMPERATURE
+        return replace(cls._whitened(vectors, labels), temperature=temperature)
+
+    def _logits(self, vectors: np.ndarray) -> np.ndarray:
+        return (vectors - self.mean) @ self.whitening @ self.centres.T - 0.5 * (self.centres**2).sum(1)
 
     def embed(self, vectors: np.ndarray) -> np.ndarray:
         return unit((vectors - self.mean) @ self.whitening)
@@ -108,10 +131,11 @@ class Gaussian:
         return replace(self, centres=centres)
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:
-        """Softened posteriors less chance, which puts them on the scale of the angular scores."""
-        logits = (vectors - self.mean) @ self.whitening @ self.centres.T - 0.5 * (self.centres**2).sum(1)
+        """Posteriors less chance, which puts them on the scale of the angular scores."""
         known = np.isfinite(self.centres[:, 0])
-        posteriors = torch.from_numpy(np.where(known, logits / 4, -np.inf)).softmax(1).numpy()
+        posteriors = (
+            torch.from_numpy(np.where(known, self._logits(vectors) / self.temperature, -np.inf)).softmax(1).numpy()
+        )
         return np.where(known, posteriors - 1 / known.sum(), 0)
 
     def likeness(self, vectors: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ from violinid.methods.views.notes import Notes, NotesByPitch
 from violinid.methods.views.rubato import Rubato
 from violinid.methods.views.spectra import Spectra
 from violinid.notes.timing import Timing
+from violinid.parallel import threaded
 
 VIEWS: dict[str, type[View]] = {view.name: view for view in (Spectra, Notes, NotesByPitch, Rubato, Embedding)}
 MOST_WINDOWS = 8_000  # Beyond this, windows grow longer, so that memory does not grow with the data.
@@ -43,6 +45,10 @@ def _stats(view: View, heard: Heard, spans: np.ndarray, width: int) -> np.ndarra
     if len(spans) and ("kept" in heard.features or isinstance(view, Rubato)):
         return view.stats(heard, spans)
     return np.zeros((len(spans), width), np.float32)
+
+
+def _training_stats(view: View, seconds: float, heard: Heard) -> np.ndarray:
+    return view.stats(heard, window_spans(heard.features, seconds))
 
 
 def _examples(
@@ -82,16 +88,13 @@ class FusedIdentifier(Identifier):
         return _extractors([expert.view for expert in self.experts])
 
     def summarise(self, heard: Sequence[Heard]) -> list[Windows]:
-        windows = []
-        for each in heard:
+        def windows(each: Heard) -> Windows:
             spans = window_spans(each.features)
-            windows.append(
-                Windows(
-                    spans,
-                    np.hstack([_stats(expert.view, each, spans, expert.width) for expert in self.experts]),
-                )
+            return Windows(
+                spans, np.hstack([_stats(expert.view, each, spans, expert.width) for expert in self.experts])
             )
-        return windows
+
+        return list(threaded(windows, heard))
 
     def _parts(self, stats: np.ndarray) -> list[tuple[Expert, np.ndarray]]:
         edges = np.cumsum([expert.width for expert in self.experts])[:-1]
@@ -209,9 +212,7 @@ class Fusion(Method):
             if view is None:
                 continue
             usable = [number for number, each in enumerate(data.heard) if each.take.path or isinstance(view, Rubato)]
-            takes = [
-                view.stats(data.heard[number], window_spans(data.heard[number].features, seconds)) for number in usable
-            ]
+            takes = list(threaded(partial(_training_stats, view, seconds), (data.heard[number] for number in usable)))
             vectors, labels = _examples(view, takes, data.labels[usable], 1)
             if len(set(labels)) > 1:
                 classifier = view.discriminant.fit(vectors, labels, view.standardise)

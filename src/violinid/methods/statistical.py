@@ -122,6 +122,15 @@ class StatisticalIdentifier(Identifier):
     def used_timing(self, stats: np.ndarray) -> bool:
         return any(self._by_feature(stats)[name].any() for name in self.chosen if name in TIMING)
 
+    def distributions(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        shown = {}
+        for name in self.chosen:
+            middle = WIDTHS[name] // 2  # One dimension stands for a feature with several.
+            grid = np.linspace(*self.bounds[name][:, middle], self.cells)
+            curves = densities.kde(self._by_feature(self.counts)[name][:, middle], self.settings.bandwidth)
+            shown[f"{name} {middle}" if middle else name] = grid, curves
+        return shown
+
     def total(self, heard: Sequence[Heard]) -> np.ndarray:
         return np.sum([self.count(each, np.array([[0, np.inf]]))[0] for each in heard], axis=0)
 

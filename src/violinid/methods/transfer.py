@@ -1,6 +1,7 @@
 """The paper's method: give a pretrained network a new head and fine-tune it."""
 
 import copy
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -99,15 +100,19 @@ class Transfer(Method):
         torch.manual_seed(self.loop.seed)
         network = copy.deepcopy(self.start)
         network.swap_head(Task(classes))
+        best = math.inf
         for phase, (depth, recipe) in self.phases.items():
             if valid is None and self.best_epochs[phase]:
-                recipe = replace(recipe, epochs=round(float(np.median(self.best_epochs[phase]))))
+                if not (epochs := round(float(np.median(self.best_epochs[phase])))):
+                    continue
+                recipe = replace(recipe, epochs=epochs)
             precomputed = bool(depth and self.frozen)
             held_out = self._labelled(valid, precomputed) if valid and valid.heard else None
             learning = self._labelled(train, precomputed)
             progress = self.loop.fit(
-                f"{name}-{phase}", network, learning, held_out, recipe, self.chances, depth, precomputed
+                f"{name}-{phase}", network, learning, held_out, recipe, self.chances, depth, precomputed, best
             )
+            best = progress.best_score
             self.best_epochs[phase].append(progress.best_epoch)
             self._histories[name] += progress.history
         waves = self._labelled(train, precomputed=False)

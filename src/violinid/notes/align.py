@@ -14,6 +14,7 @@ MOST_NOTES = 20_000
 MATCH_FROM = 0.5  # Notes less alike than this cost more to match than they earn.
 GAP_OPENING, GAP_NOTE = 0.45, 0.02  # A skipped passage costs little more than a missed note.
 DURATION_WEIGHT = 0.15
+SHORTEST_RUN = 4  # Fewer matches than this, alone in a skipped passage, are chance.
 
 
 @cache
@@ -94,4 +95,9 @@ def align(
         _relative_durations(reference)[:, None] - _relative_durations(onsets)
     ).clip(max=1.5)
     partner = _best_matching(gains)
-    return np.where((partner >= 0) & alike[np.arange(len(partner)), partner], onsets[partner], np.nan)
+    found = np.flatnonzero((partner >= 0) & alike[np.arange(len(partner)), partner])
+    matched = np.full(len(reference), np.nan)
+    for run in np.split(found, np.flatnonzero(np.diff(found) > SHORTEST_RUN) + 1):
+        if len(run) >= SHORTEST_RUN:
+            matched[run] = onsets[partner[run]]
+    return matched

@@ -9,7 +9,7 @@ from violinid.notes.style import MEASURES, Style, median
 from violinid.report.page import drawing, svg
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9701e", "#9aa3ad"
-MARKERS = "os^Dv"
+MARKERS, DASHES = "os^Dv", ("-", "--", ":")
 
 
 def bars(
@@ -76,6 +76,18 @@ def embedding_map(embeddings: np.ndarray, labels: np.ndarray, classes: Sequence[
             ncols=len(shown) // 22 + 1,
         )
         axes.set(xticks=[], yticks=[])
+        return svg(figure)
+
+
+def feature_densities(features: Mapping[str, tuple[np.ndarray, np.ndarray]], classes: Sequence[str]) -> Markup:
+    rows = -(-len(features) // 3)
+    with drawing(7.5, max(1.7 * rows, 2.8)) as figure:
+        for number, (name, (grid, curves)) in enumerate(features.items(), 1):
+            axes = figure.add_subplot(rows, min(len(features), 3), number, title=name, yticks=[])
+            lines = [
+                axes.plot(grid, curve, DASHES[place // 10 % 3], linewidth=1)[0] for place, curve in enumerate(curves)
+            ]
+        figure.legend(lines, classes, loc="outside right upper", frameon=False)
         return svg(figure)
 
 

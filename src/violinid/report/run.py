@@ -5,7 +5,7 @@ from typing import Any
 
 from violinid.evaluation.calibration import HeldOut
 from violinid.evaluation.results import Decision
-from violinid.notes.style import Style
+from violinid.model import Model
 from violinid.report import figures
 from violinid.report.page import render
 
@@ -23,12 +23,14 @@ def run_report(
     histories: Mapping[str, list[dict[str, float]]],
     decisions: Sequence[Decision] = (),
     held_out: HeldOut | None = None,
-    styles: Mapping[str, Style] | None = None,
+    model: Model | None = None,
 ) -> str:
     drawn = {
         "curves": figures.learning_curves(histories) if histories else None,
-        "styles": figures.style_distributions(styles or {}),
+        "styles": figures.style_distributions(model.styles if model else {}),
     }
+    if model and (features := model.identifier.distributions()):
+        drawn["densities"] = figures.feature_densities(features, model.classes)
     if "controls" in results:
         controls = {
             title: results["controls"][name]["macro_f1"]

@@ -68,4 +68,4 @@ def write_finetune_outputs(
         ),
     )
     largest = max(folds, key=lambda fold: len(fold.units)).held_out  # Each fold has an embedding space of its own.
-    finish(folder, results, run_report(results, histories, decided, largest, model.styles))
+    finish(folder, results, run_report(results, histories, decided, largest, model))

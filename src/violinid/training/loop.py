@@ -1,6 +1,8 @@
 """Running the learner under Lightning, on one device or many."""
 
+import copy
 import logging
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -107,8 +109,12 @@ class Loop:
         chances: Mapping[str, float],
         depth: int = 0,
         precomputed: bool = False,
+        to_beat: float = math.inf,
     ) -> Progress:
-        """Train from stage ``depth`` on, and leave the best weights in ``network``."""
+        """Train from stage ``depth`` on, and leave the best weights in ``network``.
+
+        ``to_beat`` is the validation score of the weights that it comes with. They stay if no epoch does better.
+        """
         file = self.folder / "state" / f"{name}.ckpt"
         progress = Progress.load(file) if self.resume and file.exists() else Progress()
         weights = _class_weights(train, len(network.task.classes)) if recipe.balance else None
@@ -126,6 +132,8 @@ class Loop:
             chances,
             weights,
         )
+        if not progress.epochs and to_beat < math.inf:
+            progress.best_score, progress.best_weights = to_beat, copy.deepcopy(learner.tuned.state_dict())
         if not progress.done:
             if progress.epochs:
                 log.info("Resuming %s after epoch %d.", name, progress.epochs)
