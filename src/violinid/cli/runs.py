@@ -12,12 +12,13 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from violinid.allocator import keep_pages
 from violinid.cli.summary import print_summary
-from violinid.cli.terminal import show_notices
+from violinid.cli.terminal import complain, show_notices
 from violinid.errors import ViolinidError
 from violinid.files import read_text, write_bytes, write_text
 from violinid.settings import FinetuneSettings, Settings
@@ -89,9 +90,10 @@ def _overrides(command: str, arguments: list[str]) -> list[str]:
 
 
 def parse_settings(config: DictConfig, kind: type[Settings]) -> Any:
-    return OmegaConf.to_object(
-        OmegaConf.merge(OmegaConf.structured(kind), OmegaConf.to_container(config, resolve=True))
-    )
+    try:
+        return OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(kind), config))
+    except OmegaConfBaseException as error:
+        raise ViolinidError(f"{error.full_key}: {str(error).splitlines()[0]}. Correct that setting.") from error
 
 
 def _perform(settings: Settings, folder: Path) -> dict[str, Any]:
@@ -104,32 +106,39 @@ def _perform(settings: Settings, folder: Path) -> dict[str, Any]:
     return pretrain(settings, folder)
 
 
-def _job(config: DictConfig, kind: type[Settings]) -> float | None:
-    """One run. It returns its main score, for sweepers that optimise."""
-    keep_pages()  # A launcher may have moved us to a new process.
+def _run_in(folder: Path, config: DictConfig, kind: type[Settings]) -> float | None:
     from violinid.hardware import is_main_rank
 
-    show_notices()
-    folder = Path(HydraConfig.get().runtime.output_dir)
     saved = folder / "config.yaml"
-    try:
-        if config.resume:
-            config = DictConfig(OmegaConf.create(read_text(saved, "the config of a run to resume", 1)))
-            config.resume = str(folder)
-        settings = parse_settings(config, kind)
-        if not settings.resume and is_main_rank():
-            for stale in folder.glob("state/*.ckpt"):  # Of an earlier run here; a resume must not mix them in.
-                stale.unlink()
-        with _config_kept(saved, config, is_main_rank() and not settings.resume):
-            results = (
-                finetune(settings, folder) if isinstance(settings, FinetuneSettings) else pretrain(settings, folder)
-            )
-    finally:
-        with suppress(OSError):
-            folder.rmdir()  # Only if the run left nothing.
+    if config.resume:
+        config = DictConfig(OmegaConf.create(read_text(saved, "the config of a run to resume", 1)))
+        config.resume = "this run"
+    settings = parse_settings(config, kind)
+    fresh = is_main_rank() and not settings.resume
+    for stale in folder.glob("state/*.ckpt") if fresh else ():  # A resume must not mix in an earlier run's.
+        stale.unlink()
+    with _config_kept(saved, config, fresh):
+        results = _perform(settings, folder)
     if is_main_rank():
         print_summary(results, folder)
     return results["recording"].get("macro_f1", results["recording"].get("roc_auc"))
+
+
+def _job(config: DictConfig, kind: type[Settings]) -> float | None:
+    """One run. It returns its main score, for sweepers that optimise."""
+    keep_pages()  # A launcher may have moved us to a new process.
+    show_notices()
+    folder = Path(HydraConfig.get().runtime.output_dir)
+    try:
+        return _run_in(folder, config, kind)
+    except ViolinidError as error:
+        complain(error)
+        if HydraConfig.get().mode == RunMode.RUN:
+            sys.exit(1)  # An exception would make Hydra add a message of its own.
+        raise ViolinidError("A job of the sweep failed; the others went on. Its cause: " + str(error)) from error
+    finally:
+        with suppress(OSError):
+            folder.rmdir()  # Only if the run left nothing.
 
 
 @contextmanager

@@ -1,6 +1,7 @@
-"""From one view's vectors to scores. Both kinds keep their examples, which is what makes enrolment quick."""
+"""From one view's vectors to scores. Both kinds can take one more class without the old audio."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,10 +16,22 @@ LEAST_SHRINKAGE = 0.3
 INNER_FOLDS = 10
 UNTESTED_TEMPERATURE = 1e5  # With one take of each player, it only breaks ties.
 
+Labelled = tuple[np.ndarray, np.ndarray]  # Vectors, and their classes.
+
 
 def _class_means(vectors: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
     members = np.eye(classes, dtype=np.float32)[labels]
     return members.T @ vectors.astype(np.float32) / members.sum(0).clip(min=1)[:, None]
+
+
+def _strongest(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The main directions of the rows, as columns, and the sum of squares along each."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        _, strengths, directions = torch.svd_lowrank(
+            torch.from_numpy(rows).float(), min(NUISANCE_DIRECTIONS, *rows.shape)
+        )
+    return directions.half().numpy(), strengths.square().numpy()
 
 
 @dataclass(frozen=True)
@@ -28,56 +41,71 @@ class Angular:
     mean: np.ndarray
     scale: np.ndarray
     directions: np.ndarray  # (width, n) along which one player's windows vary: register, violin, room, session.
-    damping: np.ndarray  # How much of each is taken out.
-    gallery: np.ndarray
+    scatter: np.ndarray  # The sum of squares along each…
+    floor: float  # …and its mean over all directions.
+    gallery: np.ndarray  # The examples, in units of ``scale``.
     labels: np.ndarray
     weights: np.ndarray  # (classes, width)
+    centres: np.ndarray  # (classes, width) unit means of the embedded examples.
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, labels: np.ndarray, standardise: bool = True) -> Self:
-        """Learn the embedding. ``with_examples`` then gives it classes."""
+    def fit(cls, windows: Labelled, examples: Labelled, classes: int, standardise: bool) -> Self:
+        vectors, labels = windows
         spread = vectors.std(0)
-        scale = spread + 1e-3 * spread.mean() + 1e-12 if standardise else np.ones_like(spread)
-        means = _class_means(vectors, labels, labels.max() + 1)
-        residuals = torch.from_numpy((vectors - means[labels]) / scale / np.float32(np.sqrt(len(vectors))))
-        _, strengths, directions = torch.svd_lowrank(residuals, min(NUISANCE_DIRECTIONS, *residuals.shape))
-        variances = strengths.square().numpy()
-        floor = float(residuals.square().sum()) / vectors.shape[1] + 1e-12
-        damping = 1 - np.sqrt((floor + variances[-1]) / (floor + variances))
-        none = np.empty((0, vectors.shape[1]), np.float16)
-        return cls(
-            means[np.unique(labels)].mean(0),
-            scale,
-            directions.half().numpy(),
-            damping,
-            none,
-            np.empty(0, int),
-            none,
+        scale = spread + 1e-2 * spread.mean() + 1e-9 if standardise else np.ones_like(spread)
+        means = _class_means(vectors, labels, classes)
+        residuals = (vectors - means[labels]) / scale
+        mean, none = means[np.unique(labels)].mean(0), np.empty(0)
+        floor = float(np.square(residuals).sum()) / len(scale) + 1e-12
+        gallery = ((examples[0] - mean) / scale).astype(np.float16)
+        return cls(mean, scale, *_strongest(residuals), floor, gallery, examples[1], none, none)._regressed(classes)
+
+    def with_class(self, windows: np.ndarray, examples: np.ndarray) -> Self:
+        """Nearly a new fit. Were the newcomer's variation not damped too, it would draw others' takes."""
+        number = len(self.weights)
+        if not len(windows):
+            return self._regressed(number + 1)
+        residuals = (windows - windows.mean(0)) / self.scale
+        directions, scatter = _strongest(np.vstack([self.directions.T * np.sqrt(self.scatter)[:, None], residuals]))
+        shift = (windows.mean(0) - self.mean) / (number + 1)
+        gallery = np.vstack([self.gallery, (examples - self.mean) / self.scale]) - shift / self.scale
+        return replace(
+            self,
+            mean=self.mean + shift,
+            directions=directions,
+            scatter=scatter,
+            floor=self.floor + float(np.square(residuals).sum()) / len(self.scale),
+            gallery=gallery.clip(-6e4, 6e4).astype(np.float16),
+            labels=np.r_[self.labels, [number] * len(examples)],
+        )._regressed(number + 1)
+
+    @cached_property
+    def _axes(self) -> np.ndarray:
+        return self.directions.astype(np.float32)
+
+    def _damped(self, standard: np.ndarray) -> np.ndarray:
+        damping = 1 - np.sqrt((self.floor + self.scatter[-1]) / (self.floor + self.scatter))
+        standard = standard.astype(np.float32)
+        return unit(standard - (standard @ self._axes * damping) @ self._axes.T)
+
+    def _regressed(self, classes: int) -> Self:
+        from sklearn.linear_model import Ridge
+
+        embedded, balance = self._damped(self.gallery), 1 / np.bincount(self.labels)[self.labels]
+        ridge = Ridge(RIDGE, fit_intercept=False)
+        ridge.fit(embedded, np.eye(classes)[self.labels] - 1 / classes, balance / balance.mean())
+        return replace(
+            self, weights=ridge.coef_.astype(np.float32), centres=unit(_class_means(embedded, self.labels, classes))
         )
 
     def embed(self, vectors: np.ndarray) -> np.ndarray:
-        standard = torch.from_numpy((vectors - self.mean) / self.scale).float()
-        directions = torch.from_numpy(self.directions).float()
-        return unit((standard - (standard @ directions * torch.from_numpy(self.damping)) @ directions.T).numpy())
-
-    def with_examples(self, vectors: np.ndarray, labels: np.ndarray, classes: int) -> Self:
-        from sklearn.linear_model import Ridge
-
-        gallery, labels = (
-            np.vstack([self.gallery, self.embed(vectors).astype(np.float16)]),
-            np.r_[self.labels, labels],
-        )
-        balance = 1 / np.bincount(labels)[labels]
-        ridge = Ridge(RIDGE, fit_intercept=False)
-        ridge.fit(gallery.astype(np.float32), np.eye(classes)[labels] - 1 / classes, balance / balance.mean())
-        return replace(self, gallery=gallery, labels=labels, weights=ridge.coef_.astype(np.float32))
+        return self._damped((vectors - self.mean) / self.scale)
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:
         return self.embed(vectors) @ self.weights.T
 
     def likeness(self, vectors: np.ndarray) -> np.ndarray:
-        """The cosine to each class's mean example."""
-        return self.embed(vectors) @ unit(_class_means(self.gallery, self.labels, len(self.weights))).T
+        return self.embed(vectors) @ self.centres.T
 
 
 @dataclass(frozen=True)
@@ -90,33 +118,35 @@ class Gaussian:
     temperature: float = 1.0
 
     @classmethod
-    def _whitened(cls, vectors: np.ndarray, labels: np.ndarray) -> Self:
+    def _whitened(cls, vectors: np.ndarray, labels: np.ndarray, classes: int) -> Self:
         from sklearn.covariance import empirical_covariance, ledoit_wolf_shrinkage
 
-        residuals = vectors - _class_means(vectors, labels, labels.max() + 1)[labels]
+        means = _class_means(vectors, labels, classes)
+        residuals = vectors - means[labels]
         scale = np.sqrt(residuals.var(0) + 0.01 * vectors.var(0)) + 1e-6
         # With few takes for so many measurements, their correlations are mostly noise.
         share = max(ledoit_wolf_shrinkage(residuals / scale), LEAST_SHRINKAGE, 1 - len(vectors) / vectors.shape[1])
         values, axes = np.linalg.eigh(
             (1 - share) * empirical_covariance(residuals / scale) + share * np.eye(len(scale))
         )
-        return cls(vectors.mean(0), axes / np.sqrt(values) / scale[:, None], np.empty((0, len(scale))))
+        means[np.bincount(labels, minlength=classes) == 0] = np.nan
+        whitening = axes / np.sqrt(values) / scale[:, None]
+        return cls(vectors.mean(0), whitening, (means - vectors.mean(0)) @ whitening)
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, labels: np.ndarray, standardise: bool = True) -> Self:
+    def fit(cls, windows: Labelled, examples: Labelled, classes: int, standardise: bool) -> Self:
         """Cross-validation on these takes sets how sure it may be, so that a guess does not outvote other views."""
+        vectors, labels = examples
         present, index = np.unique(labels, return_inverse=True)
         part = np.argsort(np.argsort(index, kind="stable")) % INNER_FOLDS
         logits, truth = [np.empty((0, len(present)))], [np.empty(0, int)]
         for held in (part == number for number in np.unique(part)):
             if len(set(index[~held])) == len(present):
-                inner = cls._whitened(vectors[~held], index[~held]).with_examples(
-                    vectors[~held], index[~held], len(present)
-                )
+                inner = cls._whitened(vectors[~held], index[~held], len(present))
                 logits.append(inner._logits(vectors[held]))
                 truth.append(index[held])
         temperature = best_temperature(np.vstack(logits), np.concatenate(truth)) if truth[1:] else UNTESTED_TEMPERATURE
-        return replace(cls._whitened(vectors, labels), temperature=temperature)
+        return replace(cls._whitened(vectors, labels, classes), temperature=temperature)
 
     def _logits(self, vectors: np.ndarray) -> np.ndarray:
         return (vectors - self.mean) @ self.whitening @ self.centres.T - 0.5 * (self.centres**2).sum(1)
@@ -124,11 +154,9 @@ class Gaussian:
     def embed(self, vectors: np.ndarray) -> np.ndarray:
         return unit((vectors - self.mean) @ self.whitening)
 
-    def with_examples(self, vectors: np.ndarray, labels: np.ndarray, classes: int) -> Self:
-        centres = _class_means((vectors - self.mean) @ self.whitening, labels, classes)
-        centres[np.bincount(labels, minlength=classes) == 0] = np.nan
-        centres[: len(self.centres)] = self.centres
-        return replace(self, centres=centres)
+    def with_class(self, windows: np.ndarray, examples: np.ndarray) -> Self:
+        centre = (examples.mean(0) - self.mean) @ self.whitening if len(examples) else self.mean * np.nan
+        return replace(self, centres=np.vstack([self.centres, centre]))
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:
         """Posteriors less chance, which puts them on the scale of the angular scores."""

@@ -1,7 +1,7 @@
 """Several views, each with its own classifier, and the weighted mean of their scores."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -142,10 +142,9 @@ class FusedIdentifier(Identifier):
         experts = []
         for number, expert in enumerate(self.experts):
             labels = np.full(len(takes), len(self.classes))
-            examples = _examples(expert.view, [take[number][1] for take in takes], labels, WINDOWS_AN_EXAMPLE)
-            experts.append(
-                replace(expert, classifier=expert.classifier.with_examples(*examples, len(self.classes) + 1))
-            )
+            own = [take[number][1] for take in takes]
+            windows, examples = (_examples(expert.view, own, labels, length)[0] for length in (1, WINDOWS_AN_EXAMPLE))
+            experts.append(replace(expert, classifier=expert.classifier.with_class(windows, examples)))
         return type(self)([*self.classes, name], experts, self.copies)
 
     def state(self) -> dict[str, Any]:
@@ -154,7 +153,7 @@ class FusedIdentifier(Identifier):
                 "view": each.view.state(),
                 "weight": each.weight,
                 "width": each.width,
-                "classifier": vars(each.classifier),
+                "classifier": asdict(each.classifier),
             }
             for each in self.experts
         }
@@ -202,7 +201,6 @@ class Fusion(Method):
         return Examples([Heard(take, features[take]) for take in takes], np.tile(train.labels[audible], self.copies))
 
     def fit(self, name: str, classes: list[str], train: Examples, valid: Examples | None) -> Identifier:
-        torch.manual_seed(self.seed)
         with_copies = train + self._copied(train)
         seconds = max(WINDOW_SECONDS, sum(playing_seconds(each.features) for each in with_copies.heard) / MOST_WINDOWS)
         experts = []
@@ -213,13 +211,12 @@ class Fusion(Method):
                 continue
             usable = [number for number, each in enumerate(data.heard) if each.take.path or isinstance(view, Rubato)]
             takes = list(threaded(partial(_training_stats, view, seconds), (data.heard[number] for number in usable)))
-            vectors, labels = _examples(view, takes, data.labels[usable], 1)
-            if len(set(labels)) > 1:
-                classifier = view.discriminant.fit(vectors, labels, view.standardise)
-                examples = _examples(view, takes, data.labels[usable], WINDOWS_AN_EXAMPLE)
-                experts.append(
-                    Expert(view, weight, takes[0].shape[1], classifier.with_examples(*examples, len(classes)))
-                )
+            windows, examples = (
+                _examples(view, takes, data.labels[usable], length) for length in (1, WINDOWS_AN_EXAMPLE)
+            )
+            if len(set(windows[1])) > 1:
+                classifier = view.discriminant.fit(windows, examples, len(classes), view.standardise)
+                experts.append(Expert(view, weight, takes[0].shape[1], classifier))
         if not experts:
             raise ViolinidError(
                 "There is nothing to learn from. Give audio with notes in it, or onsets with a 'piece' column."
