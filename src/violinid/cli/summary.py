@@ -23,7 +23,7 @@ def print_summary(results: dict[str, Any], folder: Path) -> None:
     lines = [
         results["model"]
         + f" from {source}" * (source != "none")
-        + f" on {results['data']['name']}"
+        + f" on {results['data']['title']}"
         + " (synthetic audio)" * results["data"]["synthetic"]
         + f", split by {split['by']}, {split['folds']} fold{'s' * (split['folds'] > 1)}"
         + f"; on both sides: {', '.join(split['shared'])}" * bool(split["shared"])

@@ -6,7 +6,7 @@ import numpy as np
 from markupsafe import Markup
 
 from violinid.notes.style import MEASURES, Style, median
-from violinid.report.page import drawing, svg
+from violinid.report.page import as_score, drawing, svg
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9701e", "#9aa3ad"
 MARKERS, DASHES = "os^Dv", ("-", "--", ":")
@@ -25,7 +25,7 @@ def bars(
         for place, (value, span) in enumerate(zip(values, spans, strict=True)):
             if span:
                 axes.plot(span, [place, place], color="black", marker="|", linewidth=1)
-            axes.text(max([value, *(span or ())]) + 0.012, place, f"{value:.2f}", va="center")
+            axes.text(max([value, *(span or ())]) + 0.012, place, as_score(value), va="center")
         axes.set_yticks(range(len(names)), names)
         axes.set(xlim=(0, 1.08), ylim=(len(names) - 0.5, -0.5), xlabel=axis)
         return svg(figure)

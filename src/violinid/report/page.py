@@ -38,13 +38,13 @@ def svg(figure: Figure) -> Markup:
     return Markup(text.getvalue()[text.getvalue().index("<svg") :])
 
 
-def two_places(value: float | None) -> str:
-    return "–" if value is None else f"{value:.2f}"
+def as_score(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3f}"
 
 
 def render(template: str, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("violinid.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["score"] = two_places
+    environment.filters["score"] = as_score
     return environment.get_template(template).render(values)

@@ -70,8 +70,11 @@ def _read(path: Path) -> _Run:
         name = "roc_auc" if "tags" in run else name
         unit = run.get("evaluate", {}).get("by", level) if level == "recording" else level
         score = {"accuracy": "accuracy", "macro_f1": "macro-F1", "roc_auc": "ROC-AUC"}[name] + f" by {unit}"
-        title = "/".join(Path(data["path"]).parts[-2:]) if data["name"] == "manifest" else data["name"]
-        title += " (synthetic)" * data["synthetic"] + f": {data.get('label', 'pretraining')}, split by {split['by']}"
+        title = (
+            data["title"]
+            + " (synthetic)" * data["synthetic"]
+            + f": {data.get('label', 'pretraining')}, split by {split['by']}"
+        )
         title += f", {split['folds']} fold{'s' * (split['folds'] > 1)}" + ", recordings shared" * (
             "recording" in split["shared"]
         )

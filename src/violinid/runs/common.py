@@ -29,11 +29,18 @@ def data_path(data: DataSettings) -> Path:
 def describe_run(settings: Settings, path: Path) -> dict[str, Any]:
     """The opening of results.json."""
     used = ("model", "training", "augment") if settings.model["method"] == "network" else ("model",)
+    title = path.resolve().parent.name if path.name == "manifest.csv" else path.resolve().name
+    title = title if settings.data.name == "manifest" else settings.data.name
     return {
         "format": RESULTS_FORMAT,
         "violinid": metadata.version("violinid"),
         "model": settings.model["name"],
         "seed": settings.seed,
         "settings": {key: asdict(settings)[key] for key in used},
-        "data": {"name": settings.data.name, "path": str(path), "synthetic": settings.data.name in SYNTHETIC},
+        "data": {
+            "name": settings.data.name,
+            "title": title,
+            "path": str(path),
+            "synthetic": settings.data.name in SYNTHETIC,
+        },
     }
