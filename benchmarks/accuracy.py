@@ -73,7 +73,7 @@ def pair_eer(first: list[tuple[dict, Identification]], second: list[tuple[dict, 
 
 def channel_and_strangers(rows: Rows) -> None:
     players = sorted({row["performer"] for row in rows})
-    strangers = np.random.default_rng(0).permutation(players)[:9].reshape(3, 3)
+    strangers = np.random.default_rng(1).permutation(players)[:9].reshape(3, 3)
     tested, degraded, enrolled = [], [], []
     for violin, unknown in zip(sorted({row["instrument"] for row in rows}), strangers, strict=True):
         train, test = (

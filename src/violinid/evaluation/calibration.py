@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 import torch
 
-KNOWN_PLAYERS_REJECTED = 0.05
-STRANGERS_REJECTED = 0.1
+KNOWN_PLAYERS_REJECTED = 0.1
+# Of the median held-out likeness. The first is where about a tenth of the CNSM players' takes fall months later.
+ONE_SESSION_SHARE, ACROSS_SESSIONS_SHARE = 0.28, 0.5
 MOST_FOR_PAIRS = 1000
 
 
@@ -40,15 +41,10 @@ def best_temperature(scores: np.ndarray, truth: np.ndarray) -> float:
     return float(candidates[np.argmin(losses)])
 
 
-def _stranger_threshold(likeness: np.ndarray, truth: np.ndarray, across_sessions: bool) -> float:
-    own = np.eye(likeness.shape[1], dtype=bool)[truth]
-    threshold = np.quantile(likeness.max(1), KNOWN_PLAYERS_REJECTED, method="lower")
-    # Each take with its own player struck out is a stranger.
-    strangers = np.where(own, -np.inf, likeness).max(1)
-    if across_sessions:
-        return float(min(threshold, np.median(strangers)))
-    # On a new day a known player can look nearly as far off as a stranger does today, so reject only the farthest.
-    return float(min(threshold, np.quantile(strangers, STRANGERS_REJECTED)))
+def _stranger_threshold(likeness: np.ndarray, across_sessions: bool) -> float:
+    """Known players must pass on a new day too. Where no such day was held out, allow for what one costs."""
+    share = ACROSS_SESSIONS_SHARE if across_sessions else ONE_SESSION_SHARE
+    return float(min(np.quantile(likeness, KNOWN_PLAYERS_REJECTED, method="lower"), share * np.median(likeness)))
 
 
 @dataclass(frozen=True)
@@ -74,7 +70,7 @@ class Calibration:
             same_player = [float(odds.coef_[0, 0] / spread), float(odds.intercept_[0])]
         return cls(
             best_temperature(np.concatenate([fold.scores for fold in folds]), truth),
-            _stranger_threshold(np.concatenate(likeness), truth, across_sessions) if likeness else None,
+            _stranger_threshold(np.concatenate(likeness), across_sessions) if likeness else None,
             same_player,
         )
 

@@ -105,7 +105,7 @@ class Identifier(ABC):
         """For each row, whether it holds anything to judge by."""
 
     def likeness(self, stats: np.ndarray) -> np.ndarray | None:
-        """(rows, classes) resemblance that is low for all if the player is a stranger; None if it cannot tell."""
+        """For each row, a resemblance to the known players that is low for a stranger; None if it cannot tell."""
         return None
 
     def used_timing(self, stats: np.ndarray) -> bool:

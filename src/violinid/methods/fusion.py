@@ -110,7 +110,9 @@ class FusedIdentifier(Identifier):
         return self._mean(stats, lambda classifier, vectors: classifier.scores(vectors))
 
     def likeness(self, stats: np.ndarray) -> np.ndarray:
-        return self._mean(stats, lambda classifier, vectors: classifier.likeness(vectors))
+        """A stranger may win clearly among unlike players, or resemble several alike. A known player does both."""
+        nearest = self._mean(stats, lambda classifier, vectors: classifier.likeness(vectors)).max(1)
+        return np.sqrt(nearest.clip(min=0) * self.scores(stats).max(1).clip(min=0))
 
     def embeddings(self, stats: np.ndarray) -> np.ndarray:
         parts = self._parts(stats)
