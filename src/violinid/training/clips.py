@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytorch_lightning as pl
+import torch
 from torch.utils.data import DataLoader, Dataset
 
 from violinid.data.tracks import Track, covering
@@ -64,6 +65,7 @@ class ClipData(pl.LightningDataModule):
             self.recipe.batch_size,
             num_workers=max(workers, 0) if self.machine.workers is None else self.machine.workers,
             pin_memory=on_gpu,
+            generator=torch.Generator(),  # Or starting an epoch would draw from the stream that dropout uses.
         )
 
     def train_dataloader(self) -> DataLoader:
