@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 BATCH = 16
-EPOCH_SECONDS = 12
+EPOCH_SECONDS = 10
 TAGGERS = ("fcn", "musicnn", "crnn", "sample_cnn", "short_chunk_cnn", "self_attention", "harmonic_cnn")
 SINGER_NETS = ("crnnm", "attention_crnn", "attention_crnn_knn")
 

@@ -1,5 +1,6 @@
 """Results go to stdout, and everything else to stderr."""
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ class _Notices(logging.Handler):
 
 def show_notices() -> None:
     quieten_libraries()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal cannot show is no reason to stop.
     log = logging.getLogger("violinid")
     log.handlers, log.propagate, log.disabled = [_Notices()], False, False
     log.setLevel(logging.INFO)

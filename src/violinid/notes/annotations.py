@@ -34,40 +34,53 @@ class _Line:
 
 def _delimiter(lines: list[str]) -> str:
     """Tabs come before commas, which Audacity also wrote as decimal marks."""
-    after_time = {match[1] for line in lines if (match := re.match(r'\s*"?[\d.,]+?"? *([\t;|/])', line))}
-    after_time |= {match[1] for line in lines if (match := re.match(r'\s*"?[\d.]+"? *(,)', line))}
-    after_time |= {match[1] for line in lines if (match := re.match(r"\s*\d+\.\d{9}(:)", line))}
-    after_time |= {match[1] for line in lines if (match := re.match(r"\s*[\d.]+( )+\S", line))}
-    return next((mark for mark in "\t;|/,: " if mark in after_time), ",")
+    follows_a_time = (r"[\d.,eE+-]+?\"? *([\t;|/])", r"[\d.eE+-]+\"? *(,)", r"\d+\.\d{9}(:)", r"[\d.]+( )+\S")
+    found = {
+        match[1]
+        for line in lines
+        for pattern in follows_a_time
+        if (match := re.match(rf"\s*\"?(?=[\d.]){pattern}", line))
+    }
+    found = found or {mark for mark in "\t;" if all(mark in line for line in lines if line.strip())}
+    return next((mark for mark in "\t;|/,: " if mark in found), ",")
 
 
 def _table(path: Path, text: str) -> tuple[list[str], list[_Line], str]:
-    """The header, if any, the data lines and the delimiter."""
+    """The header, if any, the data lines and the delimiter. With a header, the time is moved to the front."""
     # Lines with a backslash are Audacity's frequency ranges.
     numbered = [
         (number, line) for number, line in enumerate(text.split("\n"), 1) if not line.lstrip('"').startswith("\\")
     ]
-    delimiter = _delimiter([line for _, line in numbered[:200]])
+    delimiter = _delimiter([line[:200] for _, line in numbered[:200]])
     header: list[str] = []
     lines: list[_Line] = []
+    time_column, stray = 0, None
     for number, line in numbered:
         if not line.strip(' \t,;"\u00a0\x1a'):
+            stray = None  # Text that a blank line or a header parts from the data is a title, not a broken row.
             continue
         cells = [
             cell.strip()
             for cell in next(csv.reader([line.lstrip(" ")[:1000]], delimiter=delimiter, skipinitialspace=True))
         ]
+        cells = cells[time_column : time_column + 1] + cells[:time_column] + cells[time_column + 1 :]
         values = [
             value
             for value in takewhile(lambda value: value is not None, map(parse_seconds, cells))
             if value is not None
         ]
-        if values:
+        names = [re.sub(r"[ _(\[]+(s|secs?|seconds|time)[)\]]?$", "", cell.lower()) for cell in cells]
+        if values and not stray:
             lines.append(_Line(number, cells, values))
-        elif not lines and cells[0].lower() in TIME_HEADS:
-            header = [cell.lower() for cell in cells]
-        elif lines or re.match(r"\d", cells[0]) or not cells[0]:  # Other text above the data is a title.
-            raise ViolinidError(f"{path}, line {number}: '{cells[0][:40]}' is not a time. Correct or remove the line.")
+        elif not (values or lines or header) and TIME_HEADS & set(names):
+            time_column, stray = next(index for index, name in enumerate(names) if name in TIME_HEADS), None
+            header = [names.pop(time_column), *names]
+        else:
+            stray = stray or f"{path}, line {number}: '{cells[0][:40]}' is not a time. Correct or remove the line."
+            if values or lines or header or re.match(r"\d", cells[0]):
+                raise ViolinidError(stray)
+    if stray:
+        raise ViolinidError(stray)
     return header, lines, delimiter
 
 
