@@ -28,8 +28,9 @@ class Side:
             keep_pages()
         import torch
 
+        from violinid.data.task import Task
         from violinid.hardware import pick_device, tune_gpu
-        from violinid.networks.network import Network, Task
+        from violinid.networks.network import Network
 
         self.device, self.fast, self.precision = pick_device(), fast, precision
         self.network = Network(name, {}, Task([str(tag) for tag in range(50)], multi_label=True)).to(self.device)

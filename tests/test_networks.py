@@ -12,12 +12,13 @@ from torch.nn import functional
 
 import violinid
 from violinid.audio.section import AS_RECORDED
+from violinid.data.task import Task
 from violinid.hardware import autocast
 from violinid.methods.network import NetworkIdentifier
 from violinid.model import Model
 from violinid.networks.backbone import backbone_names
 from violinid.networks.front_ends import MelodyImage, SingerFrontEnd
-from violinid.networks.network import Network, Task
+from violinid.networks.network import Network
 from violinid.networks.upstream import import_upstream
 from violinid.tensor_files import load_tensors
 

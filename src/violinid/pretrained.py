@@ -5,11 +5,12 @@ from typing import Any
 
 import torch
 
+from violinid.data.task import Task
 from violinid.errors import ViolinidError, listing
 from violinid.files import sha256
 from violinid.methods.network import NetworkIdentifier
 from violinid.model_file import open_model
-from violinid.networks.network import Network, Task
+from violinid.networks.network import Network
 from violinid.networks.published import DATASETS, published_file
 from violinid.settings import FinetuneSettings
 

@@ -9,11 +9,12 @@ import torch
 
 from violinid.data.cache import Extractor
 from violinid.data.overview import file_times
+from violinid.data.task import Task
 from violinid.data.tracks import WaveTrack, covering, input_extractors
 from violinid.errors import ViolinidError
 from violinid.methods.base import Heard, Identifier, Windows, unit
 from violinid.networks.inference import infer
-from violinid.networks.network import Network, Task
+from violinid.networks.network import Network
 
 ENROLMENT_MARGIN = 2.0  # Logits by which a new performer leads on their own takes.
 

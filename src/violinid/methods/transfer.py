@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from violinid.data.cache import Extractor
+from violinid.data.task import Task
 from violinid.data.tracks import Track, WaveTrack, covering, input_extractors
 from violinid.errors import ViolinidError
 from violinid.hardware import pick_device
@@ -18,7 +19,7 @@ from violinid.methods.base import Examples, Identifier, Method
 from violinid.methods.network import NetworkIdentifier
 from violinid.networks.frozen import Frozen, FrozenTrack
 from violinid.networks.inference import infer
-from violinid.networks.network import Network, Task
+from violinid.networks.network import Network
 from violinid.settings import Recipe
 from violinid.training.clips import Labelled
 from violinid.training.loop import Loop

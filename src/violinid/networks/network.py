@@ -1,22 +1,15 @@
 """A backbone with an output layer for a task."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from violinid.data.task import Task
 from violinid.hardware import in_float32
 from violinid.networks.backbone import build_backbone
-
-
-@dataclass(frozen=True)
-class Task:
-    """All that passes from the data to the network."""
-
-    classes: list[str]
-    multi_label: bool = False
 
 
 class Head(nn.Module):

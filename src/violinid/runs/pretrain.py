@@ -20,6 +20,7 @@ from violinid.data.sources.tracks import open_tracks
 from violinid.data.splits import codes, shared_columns, split_rows
 from violinid.data.take import Row, Take
 from violinid.data.targets import read_targets
+from violinid.data.task import Task
 from violinid.data.tracks import WaveTrack, input_extractors
 from violinid.errors import ViolinidError, listing
 from violinid.files import sha256, write_bytes, write_csv
@@ -27,7 +28,7 @@ from violinid.hardware import is_main_rank
 from violinid.methods.network import NetworkIdentifier
 from violinid.model import Model
 from violinid.networks.backbone import Backbone, backbone_class, build_backbone
-from violinid.networks.network import Network, Task
+from violinid.networks.network import Network
 from violinid.pretrained import checkpoint_name
 from violinid.report.run import run_report
 from violinid.runs.common import data_path, describe_run

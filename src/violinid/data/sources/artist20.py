@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from violinid.data.sources.corpus import SIDES, Corpus, Files, part
+from violinid.data.task import Task
 from violinid.files import read_text
-from violinid.networks.network import Task
 
 ELLIS_LISTS = {side: f"a20-{name}-tracks.list" for side, name in zip(SIDES, ("trn", "val", "tst"), strict=True)}
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from violinid.audio.decode import SUFFIXES
 from violinid.data.folder import walk_files
+from violinid.data.task import Task
 from violinid.errors import ViolinidError
-from violinid.networks.network import Task
 
 SIDES = ("train", "valid", "test")
 

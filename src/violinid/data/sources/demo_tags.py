@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from violinid.data.sources.corpus import SIDES, Corpus, part
+from violinid.data.task import Task
 from violinid.files import read_text
-from violinid.networks.network import Task
 
 
 def read(manifest: Path, seed: int) -> Corpus:

@@ -7,9 +7,9 @@ import numpy as np
 from violinid.data.sources.corpus import SIDES, Corpus, Files, Part, part
 from violinid.data.sources.pickles import read_pickle
 from violinid.data.sources.tags import TAGS
+from violinid.data.task import Task
 from violinid.errors import ViolinidError
 from violinid.files import read_text
-from violinid.networks.network import Task
 
 TRAINING_TRACKS = 201_680  # Lee's training list goes on into the validation tracks.
 WHAT_TO_BRING = (
