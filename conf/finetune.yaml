@@ -17,10 +17,11 @@ evaluate:
 training:
   tune: head_then_all  # all, head, head_then_all, or the number of stages to freeze.
   head_epochs: 40
-  head_learning_rate: 1e-3
-  epochs: 5
+  head_learning_rate: 3e-3
+  epochs: 4
   learning_rate: 1e-4
-  patience: 3
+  cosine: true         # In each phase, the rate falls to 0 along a cosine.
+  patience: null
   batch_size: 16
   weight_decay: 1e-4
   sgd_from: []

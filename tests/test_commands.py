@@ -280,6 +280,16 @@ def test_two_runs_share_a_cache_and_not_a_folder(folder, tmp_path, monkeypatch):
     assert table(first / "predictions.csv") == table(second / "predictions.csv")
 
 
+@pytest.mark.parametrize("name", ["fusion", "attention_crnn_knn"])
+def test_models_of_format_1_give_the_answers_that_they_gave(name):
+    """The fixtures were saved by the first release, from synthetic audio. They must never be made anew."""
+    stored = Path(__file__).parent / "format_1"
+    expected = json.loads((stored / "answers.json").read_text())[name]
+    assert violinid.load(stored / f"{name}.ckpt").identify(stored / "take.flac").probabilities == pytest.approx(
+        expected, abs=0.02
+    )
+
+
 @pytest.mark.parametrize("name", ["gestures", "statistical"])
 def test_files_of_format_1_still_open(name, tmp_path):
     """The fixtures were saved by the first release, from synthetic onsets. They must never be made anew."""

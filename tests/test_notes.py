@@ -22,7 +22,7 @@ STEMS = ("01", "03", "05", "07", "09")
 
 
 def section_of(samples, rate=RATE):
-    return next(cut([samples], rate, Take(None), Preparation()))
+    return next(cut([samples], rate, Take(None, piece="p"), Preparation()))
 
 
 def held_note(midi, **traits):

@@ -131,11 +131,12 @@ def test_a_pickle_gives_arrays_but_runs_nothing(tmp_path):
 
 @pytest.fixture
 def small_mtat(tmp_path):
-    names = ["0/a", "1/b", "2/corrupt", "3/short", "4/absent", "c/c", "d/d", "e/e"]
+    names = ["0/a", "1/b", "2/corrupt", "3/short", "4/absent", "5/cut", "c/c", "d/d", "e/e"]
     for number, name in enumerate(names):
         if "absent" not in name:
             write_noise(tmp_path / f"mtat/{name}.mp3", 0.5 if "short" in name else 5.5, number)
     (tmp_path / "mtat/2/corrupt.mp3").write_bytes(b"")
+    os.truncate(tmp_path / "mtat/5/cut.mp3", 4000)
     write_mtat_annotations(
         tmp_path / "mtat",
         [(number, f"{name}.mp3", {"slow", ["violin", "rock"][number % 2]}) for number, name in enumerate(names)],
@@ -156,8 +157,8 @@ def test_harmonic_cnn_pretrains_on_a_partial_mtat(cache, small_mtat, monkeypatch
         f"hydra.run.dir={tmp_path}/run",
     )
     found = results(tmp_path / "run")
-    assert "2 of 5 train tracks" in outcome.err
-    assert sorted(name.rpartition("/")[2] for name in found["skipped"]) == ["corrupt.mp3", "short.mp3"]
+    assert "2 of 6 train tracks" in outcome.err
+    assert sorted(name.rpartition("/")[2] for name in found["skipped"]) == ["corrupt.mp3", "cut.mp3", "short.mp3"]
     assert sorted(found["tags"]) == ["rock", "violin"]
     assert "slow" in found["tags_without_auc"]
     assert (tmp_path / "cache").exists() == (cache == "true")

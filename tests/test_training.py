@@ -31,6 +31,16 @@ def tags(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def singers(tmp_path_factory):
+    """The demo set, in three pieces."""
+    folder = tmp_path_factory.mktemp("demo")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(demo, "PIECES", 3)
+        demo.demo_manifest(folder)
+    return ["data=demo", f"data.path={folder}", "training.crops_per_track=1"]
+
+
+@pytest.fixture(scope="module")
 def pretrained(tags, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pretrained")
     run("train", *tags, *QUICK_NETWORK, f"checkpoints={folder}/kept", f"hydra.run.dir={folder}")
@@ -46,18 +56,14 @@ def brief(players, tmp_path):
 
 
 @pytest.mark.parametrize("name", BACKBONES)
-def test_every_backbone_pretrains_and_fine_tunes_from_that(name, tags, brief, players, tmp_path):
+def test_every_backbone_pretrains_and_fine_tunes_from_that(name, tags, singers, brief, players, tmp_path):
     shared = [
         f"model={name}",
         f"model.network.samples={BACKBONES[name][2]}",
         "training.epochs=1",
         f"checkpoints={tmp_path}",
     ]
-    source = (
-        ["data=manifest", f"data.path={players}/takes.csv", "training.crops_per_track=1"]
-        if name in SINGER_NETS
-        else tags
-    )
+    source = singers if name in SINGER_NETS else tags
     run("train", *shared, *source, f"hydra.run.dir={tmp_path}/source")
     local = "local/" + source[0].removeprefix("data=")
     run(
@@ -191,12 +197,18 @@ def test_a_killed_run_resumes_to_the_same_weights(tags, tmp_path):
     run("train", *settings, f"hydra.run.dir={tmp_path}/whole")
     step = "violinid.training.learner.Learner._losses"  # Called three times an epoch.
     killed_at(step, 5, "train", *settings, f"hydra.run.dir={tmp_path}/broken")  # Under Adam.
-    killed_at(step, 8, "train", f"resume={tmp_path}/broken")  # Under SGD.
+    killed_at(step, 8, "train", *settings, f"hydra.run.dir={tmp_path}/broken")  # Repeated, it carries on, into SGD.
     assert "after epoch 3" in run("train", f"resume={tmp_path}/broken").err
     whole, broken = (Progress.load(tmp_path / name / "state/pretraining.ckpt") for name in ("whole", "broken"))
     assert whole.history == broken.history
     torch.testing.assert_close(whole.weights, broken.weights, rtol=0, atol=0)
     torch.testing.assert_close(weights(tmp_path / "whole"), weights(tmp_path / "broken"), rtol=0, atol=0)
+
+
+def test_a_resume_refuses_changed_data(brief, tmp_path):
+    run("finetune", brief, "model=musicnn", "pretrained=none", *QUICK_NETWORK, f"hydra.run.dir={tmp_path}/run")
+    brief.write_text(brief.read_text().replace("1.5", "2.5"))
+    assert "other data" in run("finetune", f"resume={tmp_path}/run", status=1).err
 
 
 def test_two_processes_score_as_one_does_even_in_a_sweep(players, tmp_path):

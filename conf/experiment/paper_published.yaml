@@ -3,4 +3,4 @@
 # Recordings are shared between training and test. The paper gives no rate or length; these are ours.
 split: {by: clip, folds: 1}
 refit: false
-training: {tune: all, learning_rate: 1e-4, batch_size: 16, epochs: 100, patience: 10, balance: false}
+training: {tune: all, learning_rate: 1e-4, cosine: false, batch_size: 16, epochs: 100, patience: 10, balance: false}

@@ -55,6 +55,7 @@ class Recipe:
     vote: str
     crops_per_track: int | None
     balance: bool
+    cosine: bool = False
     tune: str = "all"
     head_epochs: int = 1
     head_learning_rate: float = 1e-3

@@ -114,10 +114,7 @@ def _run_in(folder: Path, config: DictConfig, kind: type[Settings]) -> float | N
         config = DictConfig(OmegaConf.create(read_text(saved, "the config of a run to resume", 1)))
         config.resume = "this run"
     settings = parse_settings(config, kind)
-    fresh = is_main_rank() and not settings.resume
-    for stale in folder.glob("state/*.ckpt") if fresh else ():  # A resume must not mix in an earlier run's.
-        stale.unlink()
-    with _config_kept(saved, config, fresh):
+    with _config_kept(saved, config, is_main_rank() and not settings.resume):
         results = _perform(settings, folder)
     if is_main_rank():
         print_summary(results, folder)
@@ -150,7 +147,7 @@ def _config_kept(path: Path, config: DictConfig, write: bool) -> Iterator[None]:
     try:
         yield
     except ViolinidError:
-        if write and not any(path.parent.glob("state/*.ckpt")):
+        if write and all(state.stat().st_mtime < path.stat().st_mtime for state in path.parent.glob("state/*.ckpt")):
             path.unlink()
             if earlier:
                 write_bytes(path, earlier)

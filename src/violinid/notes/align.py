@@ -31,13 +31,16 @@ class Profiles:
     bytes_a_second = 2_000
 
     def __call__(self, section: Section) -> dict[str, np.ndarray]:
+        onsets = section.notes[:, 0] + section.offset
+        if not section.take.piece:  # There is nothing to align it with.
+            return {"profiles": np.empty((0, SEMITONES), np.float32), "onsets": onsets}
         with torch.no_grad():
             spectra = _transform()(torch.from_numpy(section.at(RATE)))[0].T.numpy()
         frames = np.rint(section.notes * RATE / HOP).astype(int).clip(max=len(spectra) - 1)
         means = np.reshape([spectra[first : max(last, first + 1)].mean(0) for first, last in frames], (-1, SEMITONES))
         profiles = np.sqrt(means) - np.sqrt(means).mean(1, keepdims=True)
         profiles /= np.linalg.norm(profiles, axis=1, keepdims=True) + 1e-9
-        return {"profiles": profiles.astype(np.float32), "onsets": section.notes[:, 0] + section.offset}
+        return {"profiles": profiles.astype(np.float32), "onsets": onsets}
 
 
 @numba.njit(nogil=True, cache=True)

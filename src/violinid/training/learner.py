@@ -88,6 +88,9 @@ class Learner(pl.LightningModule):
         phase = bisect.bisect_right(self.recipe.sgd_from, epoch)
         if phase:
             self.trainer.optimizers[1].param_groups[0]["lr"] = self.recipe.sgd_rates[phase - 1]
+        elif self.recipe.cosine:
+            share = (1 + math.cos(math.pi * epoch / self.recipe.epochs)) / 2
+            self.trainer.optimizers[0].param_groups[0]["lr"] = share * self.recipe.learning_rate
         if epoch in self.recipe.sgd_from and self.progress.best_weights:
             self.tuned.load_state_dict(self.progress.best_weights)
         self.optimiser = self.trainer.optimizers[min(phase, 1)]

@@ -4,6 +4,7 @@ import copy
 import logging
 import math
 import os
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -99,6 +100,15 @@ class Loop:
             **options,
         )
 
+    def _progress(self, file: Path, signature: int) -> Progress:
+        """Unfinished work on the very same training carries on unasked: repeating a command loses nothing."""
+        saved = Progress.load(file) if file.exists() else Progress(signature)
+        if self.resume and saved.signature != signature:
+            raise ViolinidError(
+                f"{file} was trained on other data or weights. Restore those, or delete it to train that part anew."
+            )
+        return saved if saved.signature == signature and (self.resume or not saved.done) else Progress(signature)
+
     def fit(
         self,
         name: str,
@@ -116,7 +126,7 @@ class Loop:
         ``to_beat`` is the validation score of the weights that it comes with. They stay if no epoch does better.
         """
         file = self.folder / "state" / f"{name}.ckpt"
-        progress = Progress.load(file) if self.resume and file.exists() else Progress()
+        progress = self._progress(file, _signature(network, train, (recipe, self.seed, dict(chances), depth)))
         weights = _class_weights(train, len(network.task.classes)) if recipe.balance else None
         held_out = valid.targets if valid else None
         learner = Learner(
@@ -162,6 +172,14 @@ class Loop:
         learner = Learner(network, recipe, self.machine, self.seed, file, Progress(), data.targets)
         self._trainer("test").test(learner, ClipData(None, data, recipe, self.machine, self.seed), verbose=False)
         return learner.scores or load_tensors(file)
+
+
+def _signature(network: Network, train: Labelled, settings: object) -> int:
+    arrays = [train.targets, np.array([track.positions for track in train.tracks])]
+    signature = zlib.crc32(repr(settings).encode())
+    for array in arrays + [parameter.detach().cpu().numpy() for parameter in network.parameters()]:
+        signature = zlib.crc32(array.tobytes(), signature)
+    return signature
 
 
 def _class_weights(train: Labelled, classes: int) -> torch.Tensor | None:

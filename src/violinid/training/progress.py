@@ -12,6 +12,7 @@ from violinid.tensor_files import load_tensors, save_tensors
 
 @dataclass
 class Progress:
+    signature: int = 0  # Of the starting weights, the data and the recipe.
     epochs: int = 0  # Finished so far.
     done: bool = False
     best_epoch: int = 0

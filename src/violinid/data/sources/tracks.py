@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from violinid.audio import decode
 from violinid.audio.section import AS_RECORDED
 from violinid.data.cache import FeatureCache
 from violinid.data.sources.corpus import Corpus
@@ -11,7 +12,7 @@ from violinid.data.take import Take
 from violinid.data.tracks import WaveTrack, input_extractors
 from violinid.errors import ViolinidError, listing
 from violinid.networks.backbone import Backbone
-from violinid.parallel import progress
+from violinid.parallel import progress, threaded
 
 
 def open_tracks(
@@ -30,19 +31,31 @@ def open_tracks(
     takes = {path: Take(Path(path)) for part in corpus.parts.values() for path in part.paths}
     features, problems = FeatureCache(AS_RECORDED).survey(list(takes.values()), extractors) if extractors else ({}, {})
     skipped = corpus.skipped | {take.recording: problem for take, problem in problems.items()}
+
+    def open_track(path: str) -> WaveTrack | str:
+        if path in skipped:
+            return skipped[path]
+        try:
+            track = WaveTrack(features.get(takes[path], {}), backbone, None if cache else Path(path))
+            seconds = track.length / backbone.rate
+            if not track.length or seconds < shortest:
+                return f"lasts only {seconds:.1f} s"
+            # A header outlives a broken download, which would otherwise show only in the middle of training.
+            if not cache and not len(decode.read(Path(path), backbone.rate, max(seconds - 1, 0))):
+                return "is cut short"
+        except ViolinidError as error:
+            return str(error)
+        return track
+
     tracks: dict[str, dict[str, WaveTrack]] = {side: {} for side in corpus.parts}
     targets = {}
     for side, part in corpus.parts.items():
-        for path in progress(part.paths, f"Opening {side} tracks"):
-            if path in skipped:
-                continue
-            try:
-                track = WaveTrack(features.get(takes[path], {}), backbone, None if cache else Path(path))
-            except ViolinidError as error:
-                skipped[path] = str(error)
-                continue
-            if track.length < max(shortest * backbone.rate, 1):
-                skipped[path] = f"lasts only {track.length / backbone.rate:.1f} s"
+        opened = map(open_track, part.paths) if cache else threaded(open_track, part.paths)
+        for path, track in zip(
+            part.paths, progress(opened, f"Opening {side} tracks", total=len(part.paths)), strict=True
+        ):
+            if isinstance(track, str):
+                skipped[path] = track
             else:
                 tracks[side][path] = track
         if not tracks[side]:
