@@ -22,6 +22,8 @@ hydra:
     dir: runs/${now:%Y-%m-%d_%H-%M-%S_%f}
   sweep:
     dir: runs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  callbacks:
+    sweep_notice: {_target_: violinid.cli.runs.SweepNotice}
   output_subdir: null
   job:
     chdir: false

@@ -12,6 +12,7 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
+from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -162,6 +163,13 @@ def _train(config: DictConfig) -> float | None:
 @hydra.main(str(CONFIG_FOLDER), "finetune", version_base="1.3")
 def _finetune(config: DictConfig) -> float | None:
     return _job(config, FinetuneSettings)
+
+
+class SweepNotice(Callback):
+    """A launcher may keep its jobs' output to itself, so say where the results are."""
+
+    def on_multirun_end(self, config: DictConfig, **others: Any) -> None:
+        print(f"Compare the runs with: violinid report {config.hydra.sweep.dir}")
 
 
 def _launch(options: Namespace) -> int:

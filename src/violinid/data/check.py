@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.special import bdtrc
 
 from violinid.audio.section import Preparation
 from violinid.data.cache import FeatureCache
@@ -21,7 +22,7 @@ from violinid.notes.gestures import Gestures
 
 CLIPPED_SHARE = 1e-4
 CONFOUNDED = 0.5  # Of the way from chance to certainty.
-TELLING_CONTROL = 0.2
+SIGNIFICANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Findings:
 
 
 def _confounded_columns(rows: Sequence[Row], label: str) -> list[str]:
+    """Those that give the label away, and that no split can keep apart."""
     found = []
     chance = max(Counter(row.label for row in rows).values()) / len(rows)
     for column in known_columns(rows):
@@ -41,19 +43,23 @@ def _confounded_columns(rows: Sequence[Row], label: str) -> list[str]:
         for (value, _), count in Counter((row.value(column), row.label) for row in rows).items():
             best[value] = max(best[value], count)
         share = best.total() / len(rows)
-        if column not in (label, "recording") and share - chance > CONFOUNDED * (1 - chance):
+        if (
+            column not in (label, "recording")
+            and share - chance > CONFOUNDED * (1 - chance)
+            and not can_keep_apart(rows, [column])
+        ):
             found.append(f"{column}: knowing it names the {label} of {share:.0%} of the takes")
     return found
 
 
 def _telling_controls(rows: Sequence[Row], heard: Sequence[Heard], label: str) -> list[str]:
     study = Study(rows, heard, split_rows(rows, None, 1, 0, label), "recording")
-    chance = 1 / len(study.classes)
+    chance, tested = 1 / len(study.classes), len(study.units(study.split.folds[0].test))
     return [
         f"{name.replace('_', ' ')}: alone it names the {label} of {scores['accuracy']:.0%} of held-out takes "
         f"(chance is {chance:.0%})"
         for name, scores in control_scores(study).items()
-        if scores and scores["accuracy"] - chance > TELLING_CONTROL * (1 - chance)
+        if scores and bdtrc(round(scores["accuracy"] * tested) - 1, tested, chance) < SIGNIFICANCE
     ]
 
 

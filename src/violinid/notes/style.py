@@ -21,16 +21,17 @@ class Measure:
     unit: str
     less: str
     more: str
+    audible: float  # Smaller differences are not worth a remark.
 
 
 MEASURES = {
-    "vibrato_rate": Measure("Vibrato rate", "Hz", "slower", "faster"),
-    "vibrato_width": Measure("Vibrato width", "± cents", "narrower", "wider"),
-    "intonation": Measure("Intonation", "cents from equal temperament", "nearer", "further"),
-    "attack": Measure("Attack", "ms to full level", "quicker", "softer"),
-    "swell": Measure("Swell", "dB within a long note", "more fading", "more swelling"),
-    "note_length": Measure("Note length", "ms", "shorter", "longer"),
-    "unevenness": Measure("Timing", "% between like notes", "more even", "freer"),
+    "vibrato_rate": Measure("Vibrato rate", "Hz", "slower", "faster", 0.2),
+    "vibrato_width": Measure("Vibrato width", "± cents", "narrower", "wider", 3),
+    "intonation": Measure("Intonation", "cents from equal temperament", "tighter", "looser", 3),
+    "attack": Measure("Attack", "ms to full level", "quicker", "softer", 20),
+    "swell": Measure("Swell", "dB within a long note", "more fading", "more swelling", 1.5),
+    "note_length": Measure("Note length", "ms", "shorter", "longer", 20),
+    "unevenness": Measure("Timing", "% between like notes", "more even", "freer", 3),
 }
 
 

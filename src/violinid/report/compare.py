@@ -20,7 +20,7 @@ def _sentence(own: Style, name: str, other: Style) -> str:
     alike, unlike = [], []
     for key in (key for key in MEASURES if key in own and key in other):
         measure, difference = MEASURES[key], median(own[key]) - median(other[key])
-        if abs(difference) <= NOTICEABLE * (other[key][-10] - other[key][9]):
+        if abs(difference) <= max(NOTICEABLE * (other[key][-10] - other[key][9]), measure.audible):
             alike.append(measure.title.lower())
         else:
             unlike.append(f"{measure.more if difference > 0 else measure.less} in {measure.title.lower()}")
