@@ -285,9 +285,9 @@ def test_models_of_format_1_give_the_answers_that_they_gave(name):
     """The fixtures were saved by the first release, from synthetic audio. They must never be made anew."""
     stored = Path(__file__).parent / "format_1"
     expected = json.loads((stored / "answers.json").read_text())[name]
-    assert violinid.load(stored / f"{name}.ckpt").identify(stored / "take.flac").probabilities == pytest.approx(
-        expected, abs=0.02
-    )
+    answer = violinid.load(stored / f"{name}.ckpt").identify(stored / "take.flac")
+    assert answer.probabilities == pytest.approx(expected["probabilities"], abs=0.02)
+    assert np.corrcoef(answer.embedding[:32], expected["embedding"])[0, 1] > 0.9
 
 
 @pytest.mark.parametrize("name", ["gestures", "statistical"])

@@ -127,7 +127,9 @@ class StatisticalIdentifier(Identifier):
         for name in self.chosen:
             middle = WIDTHS[name] // 2  # One dimension stands for a feature with several.
             grid = np.linspace(*self.bounds[name][:, middle], self.cells)
-            curves = densities.kde(self._by_feature(self.counts)[name][:, middle], self.settings.bandwidth)
+            counts = self._by_feature(self.counts)[name][:, middle]
+            curves = densities.kde(counts, self.settings.bandwidth)
+            curves[counts.sum(1) < FEWEST_VALUES] = np.nan
             shown[f"{name} {middle}" if middle else name] = grid, curves
         return shown
 
