@@ -126,7 +126,7 @@ class StatisticalIdentifier(Identifier):
         shown = {}
         for name in self.chosen:
             middle = WIDTHS[name] // 2  # One dimension stands for a feature with several.
-            grid = np.linspace(*self.bounds[name][:, middle], self.cells)
+            grid = np.linspace(self.bounds[name][0, middle], self.bounds[name][1, middle], self.cells)
             counts = self._by_feature(self.counts)[name][:, middle]
             curves = densities.kde(counts, self.settings.bandwidth)
             curves[counts.sum(1) < FEWEST_VALUES] = np.nan
