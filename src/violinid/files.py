@@ -3,9 +3,10 @@
 import csv
 import hashlib
 import io
+import itertools
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -46,6 +47,20 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as stream:
         stream.write(content)
+
+
+def write_new(path: Path, content: bytes, numbered: Callable[[int], str]) -> Path:
+    """Write without replacing anything: to ``path``, or else to the first free ``numbered(n)`` beside it.
+
+    A file that has this content already is reused. Returns where the content is.
+    """
+    for number in itertools.count(2):
+        if not path.exists():
+            write_bytes(path, content)
+        if path.read_bytes() == content:
+            break
+        path = path.with_name(numbered(number))
+    return path
 
 
 def write_text(path: Path, text: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from violinid.audio import decode
 from violinid.audio.section import SECTION_SECONDS, Preparation, Section, cut, sections
-from violinid.data.cache import Extractor, Features
+from violinid.data.cache import Extractor, Features, distinct
 from violinid.data.overview import Kept
 from violinid.data.take import Take
 from violinid.errors import ViolinidError
@@ -100,7 +100,7 @@ def listen(
     sounds: Iterable[Sound], preparation: Preparation, extractors: Sequence[Extractor], whole: bool = False
 ) -> Iterator[Outcome]:
     """Each sound's number with its error, or its features: section by section unless ``whole``."""
-    outcomes = threaded(partial(_extract, [Kept(), *extractors]), _jobs(sounds, preparation))
+    outcomes = threaded(partial(_extract, distinct([Kept(), *extractors])), _jobs(sounds, preparation))
     if not whole:
         yield from outcomes
         return

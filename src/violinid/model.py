@@ -155,7 +155,7 @@ class Model:
         probabilities = scores if identifier.multi_label else self.calibration.probabilities(scores)
         ranked = {self.classes[index]: float(probabilities[index]) for index in np.argsort(-scores, kind="stable")}
         likenesses, threshold = identifier.likeness(total), self.calibration.stranger_below
-        likeness = None if likenesses is None else float(likenesses.max())
+        likeness = None if likenesses is None else float(likenesses[0])
         known = None if likeness is None or threshold is None else likeness >= threshold
         return Identification(
             next(iter(ranked)), ranked, known, likeness, remarks, passages, identifier.embeddings(total)[0]

@@ -1,24 +1,17 @@
 """The commands that look at recordings and at finished runs."""
 
-import itertools
 import os
 from argparse import Namespace
 from pathlib import Path
 
 from violinid.cli.terminal import complain, print_table
 from violinid.errors import ViolinidError, listing
-from violinid.files import write_text
+from violinid.files import write_new
 
 
-def _write_new(folder: Path, stem: str, suffix: str, text: str) -> Path:
+def _write_labels(folder: Path, stem: str, suffix: str, text: str) -> Path:
     """Labels that are there already may hold the user's corrections, so they are never replaced."""
-    for number in itertools.count(1):
-        path = folder / (stem + f" ({number})" * (number > 1) + suffix)
-        if not path.exists():
-            write_text(path, text)
-        if path.read_bytes() == text.encode():
-            break
-    return path
+    return write_new(folder / f"{stem}{suffix}", text.encode(), lambda number: f"{stem} ({number}){suffix}")
 
 
 def notes(options: Namespace) -> int:
@@ -47,10 +40,10 @@ def notes(options: Namespace) -> int:
             continue
         found, kept = heard.features["notes"], joined(heard.features["kept"])
         folder = options.out / path.absolute().parent.relative_to(root)
-        written = _write_new(
+        written = _write_labels(
             folder, path.stem, ".notes.txt", audacity_labels(found, note_names(heard.features["gestures"]))
         )
-        regions = _write_new(folder, path.stem, ".regions.txt", audacity_labels(kept, ["playing"] * len(kept)))
+        regions = _write_labels(folder, path.stem, ".regions.txt", audacity_labels(kept, ["playing"] * len(kept)))
         print(f"{path}: {len(found)} notes in {written}; regions in {regions}")
     return status
 

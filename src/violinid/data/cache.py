@@ -7,7 +7,7 @@ import shutil
 import time
 import uuid
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Protocol
@@ -36,6 +36,10 @@ class Extractor(Protocol):
     def bytes_a_second(self) -> float: ...
 
     def __call__(self, section: Section) -> dict[str, np.ndarray]: ...
+
+
+def distinct(extractors: Iterable[Extractor]) -> list[Extractor]:
+    return list({repr(extractor): extractor for extractor in extractors}.values())
 
 
 class Entry(Mapping[str, np.ndarray]):
@@ -152,6 +156,7 @@ class FeatureCache:
         self, takes: Sequence[Take], extractors: Sequence[Extractor]
     ) -> tuple[dict[Take, Features], dict[Take, str]]:
         """The features of each take, and the reason for each that could not be read. Takes without audio have none."""
+        extractors = distinct(extractors)
         try:
             entries = {take: self._entries(take, extractors) if take.path else [] for take in takes}
             work = {

@@ -37,7 +37,7 @@ WINDOWS_AN_EXAMPLE = 12
 
 
 def _extractors(views: Sequence[View]) -> list[Extractor]:
-    return list({repr(extractor): extractor for view in views for extractor in view.extractors}.values())
+    return [extractor for view in views for extractor in view.extractors]
 
 
 def _stats(view: View, heard: Heard, spans: np.ndarray, width: int) -> np.ndarray:

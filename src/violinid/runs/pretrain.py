@@ -1,9 +1,9 @@
 """Pretraining a backbone on a source task, or on any labelled set of recordings."""
 
 import importlib
-import itertools
 import logging
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from violinid.data.targets import read_targets
 from violinid.data.task import Task
 from violinid.data.tracks import WaveTrack, input_extractors
 from violinid.errors import ViolinidError, listing
-from violinid.files import sha256, write_bytes, write_csv
+from violinid.files import write_csv, write_new
 from violinid.hardware import is_main_rank
 from violinid.methods.network import NetworkIdentifier
 from violinid.model import Model
@@ -114,16 +114,8 @@ def _publish(result: Path, settings: Settings) -> Path:
     """Copy the result into checkpoints/, under a name that no other result has."""
     folder = result.resolve().parent
     run = f"{folder.parent.name}_{folder.name}" if folder.name.isdigit() else folder.name  # A sweep numbers its jobs.
-    for number in itertools.count(1):
-        path = Path(
-            settings.checkpoints,
-            checkpoint_name(settings.model["name"], settings.data.name, run + f"_{number}" * (number > 1)),
-        )
-        if not path.exists():
-            write_bytes(path, result.read_bytes())
-        if sha256(path) == sha256(result):
-            break
-    return path
+    name = partial(checkpoint_name, settings.model["name"], settings.data.name)
+    return write_new(Path(settings.checkpoints, name(run)), result.read_bytes(), lambda number: name(f"{run}_{number}"))
 
 
 def pretrain(settings: Settings, folder: Path) -> dict[str, Any]:
