@@ -72,6 +72,9 @@ class ConvNorm(nn.Module):
     def pooled(self, image: Tensor) -> Tensor:
         return functional.max_pool2d(image, self.pool) if self.pool else image
 
+    def convolve_and_pool(self, image: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return self.pooled(self.convolve(image, weight, bias))
+
     def forward(self, image: Tensor, activate: bool = True) -> Tensor:
         conv, norm = self.conv, self.norm
         assert conv.bias is not None and norm.running_mean is not None and norm.running_var is not None
@@ -81,7 +84,7 @@ class ConvNorm(nn.Module):
         if not norm.training:
             scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
             bias = (conv.bias - norm.running_mean) * scale + norm.bias
-            image = self.pooled(self.convolve(image, conv.weight * scale[:, None, None, None], bias))
+            image = self.convolve_and_pool(image, conv.weight * scale[:, None, None, None], bias)
         elif self.pool:
             # Pooling commutes with a positive scale, so negative scales hand their sign to the filter.
             sign = torch.ones_like(norm.weight).copysign(norm.weight.detach())
@@ -96,15 +99,3 @@ class ConvNorm(nn.Module):
         else:
             image = norm(self.convolve(image, conv.weight, conv.bias))
         return image.relu_() if activate else image
-
-
-class TallConvNorm(ConvNorm):
-    """Filters that span much of a one-channel image's height, pooled over all of it."""
-
-    def __init__(self, outputs: int, kernel: Size, height: int) -> None:
-        super().__init__(1, outputs, kernel, pool=(height - kernel[0] + 1, 1), padding=(0, kernel[1] // 2))
-
-    def convolve(self, image: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        # With the filter's height as channels, this is a dense matrix product; with one channel it crawls.
-        stacked = image[:, 0].unfold(1, weight.shape[2], 1).permute(0, 3, 1, 2)
-        return super().convolve(stacked, weight.transpose(1, 2), bias)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from violinid.networks import winograd
+
 Size = tuple[int, ...]
 THIN_CHANNELS = 8
 # With AVX2 alone, oneDNN's channels-last weight gradient takes two to five times as long as the forward pass.
@@ -56,8 +58,17 @@ def _thin(image: Tensor, weight: Tensor, bias: Tensor, stride: Size, padding: Si
     )
     patches = functional.unfold(image, weight.shape[2:], padding=padding, stride=stride)
     patches = functional.pad(patches, (0, 0, 0, 1), value=1.0)  # A row of ones carries the bias.
-    filters = torch.cat([weight.flatten(1), bias[:, None]], 1).expand(len(image), -1, -1)
-    return torch.bmm(patches.transpose(1, 2), filters.transpose(1, 2)).unflatten(1, (height, width)).permute(0, 3, 1, 2)
+    # Laid out the other way round, the filters' gradient takes thirty times as long.
+    filters = torch.cat([weight.flatten(1).T, bias[None]]).contiguous().expand(len(image), -1, -1)
+    return torch.bmm(patches.transpose(1, 2), filters).unflatten(1, (height, width)).permute(0, 3, 1, 2)
+
+
+def float32_on_cpu(image: Tensor) -> bool:
+    """Here arithmetic is the limit, so transforms that save some repay.
+
+    bf16 is too coarse for them, and the compiler would unroll their loops.
+    """
+    return image.is_cpu and not torch.is_autocast_enabled("cpu") and not torch.compiler.is_compiling()
 
 
 def convolve(image: Tensor, weight: Tensor, bias: Tensor, stride: Size, padding: Size) -> Tensor:
@@ -65,6 +76,9 @@ def convolve(image: Tensor, weight: Tensor, bias: Tensor, stride: Size, padding:
     if learning_on_cpu and image.shape[1] <= THIN_CHANNELS:
         return _thin(image, weight, bias, stride, padding)
     image = image.contiguous(memory_format=torch.channels_last)
-    if learning_on_cpu and SLOW_WEIGHT_GRADIENT and not torch.is_autocast_enabled("cpu"):
+    plain_3x3 = weight.shape[2:] == (3, 3) and stride == padding == (1, 1)
+    if plain_3x3 and float32_on_cpu(image) and winograd.repays(image):
+        return winograd.Winograd.apply(image, weight, bias)
+    if learning_on_cpu and SLOW_WEIGHT_GRADIENT and float32_on_cpu(image):
         return _WeightGradientByProducts.apply(image, weight, bias, stride, padding)
     return functional.conv2d(image, weight, bias, stride, padding)

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from violinid.hardware import autocast
 
-# On a processor, small batches keep the activations in the cache; a GPU wants to be filled.
-BATCH_SAMPLES = {"cpu": 250_000, "cuda": 8_000_000}
+# Enough to repay folding and reordering the weights, which every batch does anew. A GPU wants more.
+BATCH_SAMPLES = {"cpu": 1_000_000, "cuda": 8_000_000}
 
 
 def batches(module: nn.Module, clips: Iterable[np.ndarray], device: torch.device, precision: str) -> Iterator[Tensor]:
@@ -18,7 +18,7 @@ def batches(module: nn.Module, clips: Iterable[np.ndarray], device: torch.device
     module.eval().to(device)
     clips = iter(clips)
     for first in clips:
-        others = islice(clips, max(BATCH_SAMPLES.get(device.type, 10**6) // first.shape[-1] - 1, 0))
+        others = islice(clips, max(BATCH_SAMPLES["cpu" if device.type == "cpu" else "cuda"] // first.shape[-1] - 1, 0))
         with torch.no_grad(), autocast(device, precision):
             output = module(torch.from_numpy(np.stack([first, *others])).to(device))
         yield output.float().cpu()

@@ -7,8 +7,9 @@ from torch import Tensor, nn
 
 from violinid.networks.backbone import Backbone
 from violinid.networks.blocks import Neck
-from violinid.networks.conv_norm import ConvNorm, TallConvNorm
+from violinid.networks.conv_norm import ConvNorm
 from violinid.networks.front_ends import MelFrontEnd
+from violinid.networks.tall_filters import TallConvNorm
 
 FILTER_CHANNELS = 2 * 204 + 3 * 51
 
