@@ -22,7 +22,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
     parser.add_argument("--only", nargs="+", help="the networks to time")
-    parser.add_argument("--rounds", type=int, default=2, help="timed steps a side")
+    parser.add_argument("--rounds", type=int, default=3, help="timed steps a side")
     parser.add_argument("--data", type=Path, default=os.environ.get("VIOLINID_TEST_DATA"), help="holds cnsm_scales/")
     options = parser.parse_args()
     print(f"{processor()}, {os.cpu_count()} cores")

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+import torchaudio
 from helpers import write_noise
 
 from violinid import ViolinidError
 from violinid.audio import decode
 from violinid.audio.augment import EFFECTS, augment
+from violinid.audio.loudness import loudness_gain
 from violinid.audio.section import Preparation, cut
 from violinid.data.cache import FeatureCache
 from violinid.data.folder import audio_files
@@ -112,3 +114,13 @@ def test_augmentation_changes_the_audio_but_not_the_pitch(effect):
     assert [peak_hz(clip, 16_000) for clip in changed[:, 0]] == pytest.approx([440] * 3, abs=4)
     assert torch.equal(changed[:, 1], batch[:, 1])
     assert torch.equal(augment(wave, 16_000, {effect: 0.0}), wave)
+
+
+@pytest.mark.parametrize("level", [1e-4, 0.1])
+def test_loudness_agrees_with_torchaudio_over_pauses_and_quiet_passages(level):
+    rng = np.random.default_rng(0)
+    tone = np.sin(2 * np.pi * 60 * np.arange(20_000) / 16_000)
+    samples = np.r_[rng.normal(0, 1, 30_011), np.zeros(40_000), rng.normal(0, 0.1, 30_000), tone] * level
+    samples = samples.astype(np.float32)
+    normalised = torch.from_numpy(samples * loudness_gain(samples, 16_000))
+    assert float(torchaudio.functional.loudness(normalised[None], 16_000)) == pytest.approx(-23, abs=0.001)

@@ -17,6 +17,7 @@ from violinid.methods.base import Heard
 from violinid.parallel import threaded
 
 LOWEST_RATE = 4_000
+SECONDS_AT_ONCE = 40
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,18 @@ def listen(
             number,
             parts[-1] if len(heard) < len(parts) else Heard(heard[0].take, _joined([part.features for part in heard])),
         )
+
+
+def gathered(outcomes: Iterable[Outcome]) -> Iterator[list[Outcome]]:
+    """Groups that reach across short files, so that a network's batches are full."""
+    group: list[Outcome] = []
+    for outcome in outcomes:
+        group.append(outcome)
+        seconds = sum(np.sum(each.features.get("seconds", 0)) for _, each in group if isinstance(each, Heard))
+        if seconds >= SECONDS_AT_ONCE:
+            yield group
+            group = []
+    yield group
 
 
 def hear_all(sounds: Iterable[Sound], preparation: Preparation, extractors: Sequence[Extractor]) -> list[Heard]:

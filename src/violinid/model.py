@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import chain, groupby
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -14,14 +14,14 @@ from violinid.data.names import folded, tidy
 from violinid.data.take import Take
 from violinid.errors import ViolinidError, listing
 from violinid.evaluation.calibration import Calibration
-from violinid.listening import Sound, hear_all, listen
+from violinid.listening import Outcome, Sound, gathered, hear_all, listen
 from violinid.methods.base import Heard, Identifier, Windows, channel_copy
 from violinid.notes.annotations import read_regions
 from violinid.notes.gestures import Gestures
 from violinid.notes.style import Style, style_of
+from violinid.parallel import threaded
 
 Audio = str | PathLike[str] | np.ndarray
-SECONDS_AT_ONCE = 300
 TIMELINE_REACH = 2  # Windows on each side that join in naming the player of one.
 NO_VIOLIN = "No violin playing was found that the model can judge."
 NO_NEW_SESSION = (
@@ -99,24 +99,14 @@ class Model:
             else Sound.from_array(take, np.asarray(audio), rate)
         )
 
+    def _summarised(self, group: list[Outcome]) -> list[tuple[int, Windows | ViolinidError]]:
+        windows = iter(self.identifier.summarise([each for _, each in group if isinstance(each, Heard)]))
+        return [(number, next(windows) if isinstance(each, Heard) else each) for number, each in group]
+
     def _summaries(self, sounds: Sequence[Sound]) -> Iterator[tuple[int, Windows | ViolinidError]]:
-        """Sections are gathered across files, so that a network's batches are full."""
-        waiting: list[tuple[int, Heard | ViolinidError]] = []
-
-        def flush() -> Iterator[tuple[int, Windows | ViolinidError]]:
-            windows = iter(self.identifier.summarise([each for _, each in waiting if isinstance(each, Heard)]))
-            yield from ((number, next(windows) if isinstance(each, Heard) else each) for number, each in waiting)
-            waiting.clear()
-
-        seconds = 0.0
         whole = any(sound.take.piece for sound in sounds)  # Alignment needs the entire performance.
-        for number, outcome in listen(sounds, self.preparation, self.identifier.extractors, whole):
-            waiting.append((number, outcome))
-            seconds += np.sum(outcome.features.get("seconds", 0)) if isinstance(outcome, Heard) else 0
-            if seconds >= SECONDS_AT_ONCE:
-                seconds = 0.0
-                yield from flush()
-        yield from flush()
+        outcomes = listen(sounds, self.preparation, self.identifier.extractors, whole)
+        return chain.from_iterable(threaded(self._summarised, gathered(outcomes)))
 
     def _extend_timeline(self, timeline: list[Passage], windows: Windows) -> None:
         if not len(windows.spans) or not np.isfinite(windows.spans).all():

@@ -1,6 +1,7 @@
 """Work spread over the cores, with a progress bar."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,6 +12,7 @@ from tqdm import tqdm
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+WORKER = "violinid-worker"
 
 
 def cores() -> int:
@@ -29,9 +31,12 @@ def threaded(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
     """
     import torch
 
+    if threading.current_thread().name.startswith(WORKER):
+        yield from map(work, items)
+        return
     torch_threads = torch.get_num_threads()
     pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(cores(), initializer=torch.set_num_threads, initargs=(1,))
+    pool = ThreadPoolExecutor(cores(), WORKER, initializer=torch.set_num_threads, initargs=(1,))
     try:
         with threadpool_limits(1, user_api="blas"):
             for item in items:

@@ -15,8 +15,6 @@ except (ImportError, OSError) as error:
         "pip install --force-reinstall torch torchaudio"
     ) from error
 
-TARGET_LUFS = -23.0
-
 
 def power_spectra(samples: np.ndarray, window: int, hop: int, fft: int | None = None) -> torch.Tensor:
     """(frames, bins) power under a Hann window, with frame i centred on sample i * hop."""
@@ -35,17 +33,6 @@ def mel_bank(fft: int, rate: int, mels: int, scale: str, lowest: float = 0.0, hi
     norm = "slaney" if scale == "slaney" else None
     with warnings.catch_warnings(action="ignore"):  # The published networks have an empty lowest filter.
         return audio_functional.melscale_fbanks(fft // 2 + 1, lowest, highest or rate / 2, mels, rate, norm, scale)
-
-
-def loudness_gain(samples: np.ndarray, rate: int) -> float:
-    """The factor that brings the audio to -23 LUFS (EBU R 128); 1 for silence."""
-    peak = float(np.abs(samples).max(initial=0))
-    if peak == 0:
-        return 1.0
-    headroom = 0.25 / peak  # The meter's filters clip at 1, and it ignores what is under -70 LUFS.
-    metered = np.resize(samples, max(len(samples), rate)) * np.float32(headroom)
-    lufs = float(audio_functional.loudness(torch.from_numpy(metered)[None], rate))
-    return headroom * 10 ** ((TARGET_LUFS - lufs) / 20) if np.isfinite(lufs) else 1.0
 
 
 def runs(mask: np.ndarray) -> np.ndarray:

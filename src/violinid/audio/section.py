@@ -8,7 +8,7 @@ import numpy as np
 
 from violinid.audio import decode, presence
 from violinid.audio.augment import through_random_channel
-from violinid.audio.dsp import loudness_gain
+from violinid.audio.loudness import loudness_gain
 from violinid.data.take import Take
 from violinid.errors import require_choice
 from violinid.notes import pitch

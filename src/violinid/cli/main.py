@@ -1,6 +1,7 @@
 """The `violinid` command. Nothing heavy is imported until a command runs."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -132,7 +133,13 @@ def _run(arguments: Sequence[str]) -> int:
         options = build_parser().parse_args(arguments)
     show_notices()
     keep_pages()
-    return getattr(importlib.import_module(f"violinid.cli.{options.module}"), options.command)(options)
+    gc.disable()  # Importing torch makes many lasting objects. Searching them for cycles only costs time.
+    try:
+        module = importlib.import_module(f"violinid.cli.{options.module}")
+    finally:
+        gc.freeze()
+        gc.enable()
+    return getattr(module, options.command)(options)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
