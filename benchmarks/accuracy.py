@@ -7,6 +7,8 @@ import csv
 import json
 import subprocess
 import sys
+from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +17,9 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import violinid
 from violinid.allocator import keep_pages
+from violinid.data.folder import audio_files
 from violinid.evaluation.metrics import calibration_error, equal_error_rate
-from violinid.model import Identification
+from violinid.model import WEAK_MATCH, Identification
 
 Rows = list[dict[str, str]]
 SCALES, OUT, OVERRIDES = Path(sys.argv[1]).resolve() / "cnsm_scales", Path(sys.argv[2]), sys.argv[3:]
@@ -65,6 +68,11 @@ def describe(title: str, runs: list[dict]) -> None:
     )
 
 
+def verdicts(said: Iterable[Identification]) -> str:
+    false, weak = np.mean([(not answer.known, WEAK_MATCH in answer.remarks) for answer in said], axis=0)
+    return f"known: false {false:.3f}, weak match {weak:.3f}"
+
+
 def pair_eer(first: list[tuple[dict, Identification]], second: list[tuple[dict, Identification]]) -> float:
     pairs = [(one, other) for one in first for other in second if one[0] is not other[0]]
     same = [one[0]["performer"] == other[0]["performer"] for one, other in pairs]
@@ -96,14 +104,15 @@ def channel_and_strangers(rows: Rows) -> None:
             model = model.enroll(name, [row["path"] for row in train if row["performer"] == name])
         enrolled += model.identify_many(row["path"] for row in test)
         known = np.array([row["performer"] not in unknown for row in test])
-        rejected = np.array([not answer.known for answer in said])
         print(
             f"Strangers {' '.join(unknown)}, on {violin}: "
             f"AUROC {roc_auc_score(known, [answer.likeness for answer in said]):.3f}; "
-            f"known: false for {rejected[~known].mean():.2f} of strangers and {rejected[known].mean():.2f} of "
-            "known players",
+            f"strangers {verdicts(compress(said, ~known))}; known players {verdicts(compress(said, known))}",
             flush=True,
         )
+    elsewhere = [*audio_files(SCALES.parent / "bach_solo"), *(SCALES.parent / "bach10_violin").glob("??.flac")]
+    models = [violinid.load(folder) for folder in sorted(OUT.glob("without-*/"))]
+    print(f"Other violinists, in Bach: {verdicts(each for model in models for each in model.identify_many(elsewhere))}")
     print(f"With the three strangers enrolled afterwards: macro-F1 {macro_f1(tested, enrolled):.3f}")
     print(f"Through an unseen room, EQ and MP3: macro-F1 {macro_f1(tested, degraded):.3f}", flush=True)
 
@@ -119,10 +128,7 @@ def new_session(rows: Rows) -> None:
     names = sorted({row["performer"] for row in rows})
     probabilities = np.array([[answer.probabilities[name] for name in names] for _, answer in heard])
     error = calibration_error(probabilities, np.array([names.index(row["performer"]) for row, _ in heard]))
-    print(
-        "Saved models in a new session: known: "
-        f"false for {np.mean([not answer.known for _, answer in heard]):.3f}; calibration error {error:.3f}"
-    )
+    print(f"Saved models in a new session: {verdicts(answer for _, answer in heard)}; calibration error {error:.3f}")
     # Pairs need one embedding space that has heard neither take, so each half of the players judges the other.
     within, across = [], []
     for half in (0, 1):

@@ -3,5 +3,6 @@ method: views
 # The synthetic demo needs no download, so it goes without the embedding.
 pretrained: ${oc.select:data.fusion_pretrained,jamendo}
 backbone: musicnn  # The network behind the embedding view.
-views: {spectra: 2, notes: 1, notes_by_pitch: 1, rubato: 1, embedding: 1}  # Weights; 0 leaves one out.
+# Weights; 0 leaves a view out.
+views: {spectra: 1, spectra_by_pitch: 1, notes: 1, notes_by_pitch: 1, rubato: 1, embedding: 1}
 copies: 2          # Training copies of each take, through a random room, EQ, noise and codec.

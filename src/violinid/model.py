@@ -24,6 +24,7 @@ from violinid.parallel import threaded
 Audio = str | PathLike[str] | np.ndarray
 TIMELINE_REACH = 2  # Windows on each side that join in naming the player of one.
 NO_VIOLIN = "No violin playing was found that the model can judge."
+WEAK_MATCH = "The match is as weak as a stranger's. It may be someone else, or a known player on a different day."
 NO_NEW_SESSION = (
     "No recording session was held out, so the data cannot show how this model does in a new one. "
     "Expect more mistakes there, and probabilities that are too confident."
@@ -147,6 +148,8 @@ class Model:
         likenesses, threshold = identifier.likeness(total), self.calibration.stranger_below
         likeness = None if likenesses is None else float(likenesses[0])
         known = None if likeness is None or threshold is None else likeness >= threshold
+        if known and likeness is not None and likeness < (self.calibration.doubtful_below or 0):
+            remarks.append(WEAK_MATCH)
         return Identification(
             next(iter(ranked)), ranked, known, likeness, remarks, passages, identifier.embeddings(total)[0]
         )

@@ -20,7 +20,7 @@ from violinid.networks.published import BLOB_HASHES, DATASETS, blob_hash, publis
 from violinid.networks.upstream import import_upstream, upstream_name
 from violinid.tensor_files import load_tensors, save_tensors
 
-FORMAT, VERSION = "violinid", 1
+FORMAT, VERSION = "violinid", 2  # Format 1 lacks only things that are optional, so it opens as it is.
 # Imported on demand, so that opening a network does not wait for the other methods' libraries.
 IDENTIFIERS = {
     "network": ("network", "NetworkIdentifier"),

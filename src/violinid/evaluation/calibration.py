@@ -1,15 +1,16 @@
 """Turning scores into probabilities and verdicts, from what held-out groups showed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import torch
 
-KNOWN_PLAYERS_REJECTED = 0.1
-# Of the median held-out likeness. The first is where about a tenth of the CNSM players' takes fall months later.
-ONE_SESSION_SHARE, ACROSS_SESSIONS_SHARE = 0.28, 0.5
+KNOWN_DOUBTED = 0.1
+# Both from benchmarks/synthetic_strangers.py.
+STRANGERS_LOW_END = 0.05
+STRANGERS_SHARE = 1 / 3  # Of a known player's likeness. It serves two performers, where none can pose as a stranger.
 MOST_FOR_PAIRS = 1000
 
 
@@ -21,6 +22,7 @@ class HeldOut:
     scores: np.ndarray
     embeddings: np.ndarray
     likeness: np.ndarray | None
+    as_strangers: np.ndarray = field(default_factory=lambda: np.empty(0))  # Likeness with their own player unlearned.
 
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """For every two takes: whether one player made both, and their cosine."""
@@ -41,10 +43,19 @@ def best_temperature(scores: np.ndarray, truth: np.ndarray) -> float:
     return float(candidates[np.argmin(losses)])
 
 
-def _stranger_threshold(likeness: np.ndarray, across_sessions: bool) -> float:
-    """Known players must pass on a new day too. Where no such day was held out, allow for what one costs."""
-    share = ACROSS_SESSIONS_SHARE if across_sessions else ONE_SESSION_SHARE
-    return float(min(np.quantile(likeness, KNOWN_PLAYERS_REJECTED, method="lower"), share * np.median(likeness)))
+def _thresholds(known: np.ndarray, strangers: np.ndarray, across_sessions: bool) -> tuple[float, float]:
+    """The likeness under which a take is a stranger's, and that under which it may be one.
+
+    Known players must pass on a new day too. Where no such day was held out, assume the worst: that it leaves
+    them no higher than strangers. Only the strangers' low end is then safe to turn away.
+    """
+    if not len(strangers):
+        strangers = known * STRANGERS_SHARE
+    between = float(
+        min(np.quantile(known, KNOWN_DOUBTED, method="lower"), (np.median(known) + np.median(strangers)) / 2)
+    )
+    low_end = float(np.quantile(strangers, STRANGERS_LOW_END, method="lower"))
+    return between if across_sessions else min(between, low_end), between
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,7 @@ class Calibration:
     temperature: float = 1.0
     stranger_below: float | None = None
     same_player: list[float] | None = None  # Slope and intercept, from a cosine to log odds.
+    doubtful_below: float | None = None
 
     @classmethod
     def fit(cls, folds: Sequence[HeldOut], across_sessions: bool) -> Self:
@@ -62,17 +74,18 @@ class Calibration:
             return cls()
         truth = np.concatenate([fold.truth for fold in folds])
         likeness = [fold.likeness for fold in folds if fold.likeness is not None]
+        strangers = np.concatenate([fold.as_strangers for fold in folds])
         same, cosines = map(np.concatenate, zip(*(fold.pairs() for fold in folds), strict=True))
         same_player = None
         if 0 < same.sum() < len(same):
             spread = cosines.std() + 1e-9
             odds = LogisticRegression(class_weight="balanced").fit(cosines[:, None] / spread, same)
             same_player = [float(odds.coef_[0, 0] / spread), float(odds.intercept_[0])]
-        return cls(
-            best_temperature(np.concatenate([fold.scores for fold in folds]), truth),
-            _stranger_threshold(np.concatenate(likeness), across_sessions) if likeness else None,
-            same_player,
+        stranger, doubtful = (
+            _thresholds(np.concatenate(likeness), strangers, across_sessions) if likeness else (None, None)
         )
+        temperature = best_temperature(np.concatenate([fold.scores for fold in folds]), truth)
+        return cls(temperature, stranger, same_player, doubtful)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         return torch.from_numpy(scores / self.temperature).double().softmax(-1).numpy()

@@ -31,6 +31,7 @@ class Study:
     heard: Sequence[Heard]
     split: Split
     evaluate_by: str
+    refit: bool = False
 
     def __post_init__(self) -> None:
         # In order of appearance, so that renaming a performer changes no result.
@@ -58,21 +59,25 @@ class Study:
                     clips += confusion(np.full_like(guess, self.labels[index]), guess, len(self.classes))
         return np.array([np.sum([totals[index] for index in unit], axis=0) for unit in self.units(members)]), clips
 
-    def _held_out(self, identifier: Identifier, stats: np.ndarray, members: np.ndarray) -> HeldOut:
+    def _held_out(self, identifier: Identifier, stats: np.ndarray, members: np.ndarray, for_model: bool) -> HeldOut:
+        """``for_model`` marks the takes that calibrate the saved model. Only they need to pose as strangers."""
         truth = self.labels[[unit[0] for unit in self.units(members)]]
-        return HeldOut(truth, identifier.scores(stats), identifier.embeddings(stats), identifier.likeness(stats))
+        strangers = identifier.likeness_as_strangers(stats, truth) if for_model else np.empty(0)
+        return HeldOut(
+            truth, identifier.scores(stats), identifier.embeddings(stats), identifier.likeness(stats), strangers
+        )
 
     def run_fold(self, method: Method, number: int) -> tuple[FoldResult, Identifier, Calibration]:
         fold, name = self.split.folds[number], f"fold{number + 1}"
         identifier = method.fit(name, self.classes, self.examples(fold.train), self.examples(fold.valid))
         calibration = Calibration()
         if len(fold.valid):
-            validation = self._held_out(identifier, self._pooled(identifier, fold.valid)[0], fold.valid)
+            validation = self._held_out(identifier, self._pooled(identifier, fold.valid)[0], fold.valid, not self.refit)
             calibration = Calibration.fit([validation], across_sessions=False)
             if not method.stops_early:
                 identifier = method.fit(name, self.classes, self.examples(np.union1d(fold.train, fold.valid)), None)
         stats, clips = self._pooled(identifier, fold.test)
-        tested = self._held_out(identifier, stats, fold.test)
+        tested = self._held_out(identifier, stats, fold.test, self.refit)
         result = FoldResult(
             self.units(fold.test),
             tested,
@@ -83,14 +88,14 @@ class Study:
         )
         return result, identifier, calibration
 
-    def run(self, method: Method, refit: bool) -> tuple[list[FoldResult], Identifier, Calibration]:
+    def run(self, method: Method) -> tuple[list[FoldResult], Identifier, Calibration]:
         """The folds' results, and the model to keep: fitted on everything, or else the last fold's."""
         method.prepare(self.heard)
         results = []
         for number in progress(range(len(self.split.folds)), "Folds"):
             result, identifier, calibration = self.run_fold(method, number)
             results.append(result)
-        if refit:
+        if self.refit:
             identifier = method.fit("refit", self.classes, self.examples(np.arange(len(self.rows))), None)
             calibration = Calibration.fit([result.held_out for result in results], self.across_sessions)
         return results, identifier, calibration

@@ -108,6 +108,10 @@ class Identifier(ABC):
         """For each row, a resemblance to the known players that is low for a stranger; None if it cannot tell."""
         return None
 
+    def likeness_as_strangers(self, stats: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """What ``likeness`` would be, for some or all of the rows, had their own player not been learned."""
+        return np.empty(0)
+
     def used_timing(self, stats: np.ndarray) -> bool:
         return False
 

@@ -1,4 +1,4 @@
-"""From one view's vectors to scores. Both kinds can take one more class without the old audio."""
+"""From one view's vectors to scores. Both kinds can gain or lose a class without the old audio."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -79,6 +79,16 @@ class Angular:
             labels=np.r_[self.labels, [number] * len(examples)],
         )._regressed(number + 1)
 
+    def without_class(self, number: int) -> Self:
+        others, classes = self.labels != number, len(self.weights)
+        if others.all() or not others.any():
+            return self
+        gallery = self.gallery.astype(np.float32)
+        shift = -gallery[~others].mean(0) / (classes - 1)
+        return replace(
+            self, mean=self.mean + shift * self.scale, gallery=gallery[others] - shift, labels=self.labels[others]
+        )._regressed(classes)
+
     @cached_property
     def _axes(self) -> np.ndarray:
         return self.directions.astype(np.float32)
@@ -157,6 +167,10 @@ class Gaussian:
     def with_class(self, windows: np.ndarray, examples: np.ndarray) -> Self:
         centre = (examples.mean(0) - self.mean) @ self.whitening if len(examples) else self.mean * np.nan
         return replace(self, centres=np.vstack([self.centres, centre]))
+
+    def without_class(self, number: int) -> Self:
+        centres = np.where(np.arange(len(self.centres))[:, None] == number, np.nan, self.centres)
+        return replace(self, centres=centres) if np.isfinite(centres).any() else self
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:
         """Posteriors less chance, which puts them on the scale of the angular scores."""

@@ -24,16 +24,19 @@ from violinid.methods.base import (
 )
 from violinid.methods.discriminant import Angular, Gaussian
 from violinid.methods.views.base import View
+from violinid.methods.views.by_pitch import NotesByPitch, SpectraByPitch
 from violinid.methods.views.embedding import Embedding
-from violinid.methods.views.notes import Notes, NotesByPitch
+from violinid.methods.views.notes import Notes
 from violinid.methods.views.rubato import Rubato
 from violinid.methods.views.spectra import Spectra
-from violinid.notes.timing import Timing
 from violinid.parallel import threaded
 
-VIEWS: dict[str, type[View]] = {view.name: view for view in (Spectra, Notes, NotesByPitch, Rubato, Embedding)}
+VIEWS: dict[str, type[View]] = {
+    view.name: view for view in (Spectra, SpectraByPitch, Notes, NotesByPitch, Rubato, Embedding)
+}
 MOST_WINDOWS = 8_000  # Beyond this, windows grow longer, so that memory does not grow with the data.
 WINDOWS_AN_EXAMPLE = 12
+MOST_STRANGERS = 16  # Each costs a regression.
 
 
 def _extractors(views: Sequence[View]) -> list[Extractor]:
@@ -42,7 +45,7 @@ def _extractors(views: Sequence[View]) -> list[Extractor]:
 
 def _stats(view: View, heard: Heard, spans: np.ndarray, width: int) -> np.ndarray:
     """A take with no audio, or no playing, counts 0 in the views that need it."""
-    if len(spans) and ("kept" in heard.features or isinstance(view, Rubato)):
+    if len(spans) and ("kept" in heard.features or view.timing_only):
         return view.stats(heard, spans)
     return np.zeros((len(spans), width), np.float32)
 
@@ -79,9 +82,7 @@ class FusedIdentifier(Identifier):
 
     def __init__(self, classes: list[str], experts: list[Expert], copies: int) -> None:
         self.classes, self.experts, self.copies = classes, experts, copies
-        self.pieces = [
-            piece for each in experts if isinstance(each.view, Rubato) for piece in each.view.timing.references
-        ]
+        self.pieces = [piece for each in experts for piece in each.view.pieces]
 
     @property
     def extractors(self) -> list[Extractor]:
@@ -114,9 +115,19 @@ class FusedIdentifier(Identifier):
         nearest = self._mean(stats, lambda classifier, vectors: classifier.likeness(vectors)).max(1)
         return np.sqrt(nearest.clip(min=0) * self.scores(stats).max(1).clip(min=0))
 
+    def likeness_as_strangers(self, stats: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        if len(self.classes) < 3:  # With one of two left out, there is nobody to tell the other from.
+            return np.empty(0)
+
+        def without(player: int) -> np.ndarray:
+            experts = [replace(each, classifier=each.classifier.without_class(player)) for each in self.experts]
+            return FusedIdentifier(self.classes, experts, self.copies).likeness(stats[truth == player])
+
+        return np.concatenate(list(threaded(without, np.unique(truth)[:MOST_STRANGERS])))
+
     def embeddings(self, stats: np.ndarray) -> np.ndarray:
         parts = self._parts(stats)
-        parts = [(expert, part) for expert, part in parts if not isinstance(expert.view, Rubato)] or parts
+        parts = [(expert, part) for expert, part in parts if not expert.view.timing_only] or parts
         return unit(
             np.hstack(
                 [
@@ -130,7 +141,7 @@ class FusedIdentifier(Identifier):
         return np.any([part[:, 0] > 0 for _, part in self._parts(stats)], axis=0)
 
     def used_timing(self, stats: np.ndarray) -> bool:
-        return any(isinstance(expert.view, Rubato) and part[:, 0].any() for expert, part in self._parts(stats))
+        return any(expert.view.timing_only and part[:, 0].any() for expert, part in self._parts(stats))
 
     def alternatives(self, stats: np.ndarray) -> dict[str, np.ndarray]:
         return {
@@ -187,10 +198,8 @@ class Fusion(Method):
         return _extractors([view for view, _ in self.views])
 
     def prepare(self, heard: Sequence[Heard]) -> None:
-        for view, _ in self.views:
-            if isinstance(view, Rubato):
-                view.timing = Timing.learn(heard, strict=False)
-                self.uses_test_onsets = bool(view.timing.references)
+        self.views = [(view.prepare(heard), weight) for view, weight in self.views]
+        self.uses_test_onsets = any(view.pieces for view, _ in self.views)
 
     def _copied(self, train: Examples) -> Examples:
         audible = [number for number, each in enumerate(train.heard) if each.take.path]
@@ -211,7 +220,7 @@ class Fusion(Method):
             view = untrained.learn(data.heard, np.random.default_rng(self.seed))
             if view is None:
                 continue
-            usable = [number for number, each in enumerate(data.heard) if each.take.path or isinstance(view, Rubato)]
+            usable = [number for number, each in enumerate(data.heard) if each.take.path or view.timing_only]
             takes = list(threaded(partial(_training_stats, view, seconds), (data.heard[number] for number in usable)))
             windows, examples = (
                 _examples(view, takes, data.labels[usable], length) for length in (1, WINDOWS_AN_EXAMPLE)

@@ -8,7 +8,8 @@ from violinid.audio.dsp import inside, power_spectra
 from violinid.audio.section import Section
 from violinid.notes.timbre import HOP, RATE, WINDOW, contrast, mfcc
 
-COEFFICIENTS = 20
+COEFFICIENTS, CONTRAST_BANDS = 20, 7
+STEADY = np.r_[:COEFFICIENTS, 2 * COEFFICIENTS + np.arange(CONTRAST_BANDS)]  # The columns that are not slopes.
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,6 @@ class Frames:
         padded = np.pad(cepstra, ((2, 2), (0, 0)), mode="edge")
         slopes = (2 * (padded[4:] - padded[:-4]) + padded[3:-1] - padded[1:-3]) / 10
         cepstra = cepstra[kept] - cepstra[kept].sum(0) / max(kept.sum(), 1)
-        frames = np.hstack(
-            [cepstra, slopes[kept], contrast(power.numpy()[kept] ** 0.5) if kept.any() else np.empty((0, 7))]
-        )
+        contrasts = contrast(power.numpy()[kept] ** 0.5) if kept.any() else np.empty((0, CONTRAST_BANDS))
+        frames = np.hstack([cepstra, slopes[kept], contrasts])
         return {"frames": frames.astype(np.float16), "frame_times": times[kept] + section.offset}

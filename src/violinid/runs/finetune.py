@@ -109,9 +109,11 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
     split = split_rows(rows, settings.split.by, settings.split.folds, settings.seed, label)
     refuse_leaks(duplicates, rows, split)
 
-    study = Study(rows, [Heard(row.take, features[row.take]) for row in rows], split, settings.evaluate.by)
+    study = Study(
+        rows, [Heard(row.take, features[row.take]) for row in rows], split, settings.evaluate.by, settings.refit
+    )
     log.info("%d takes of %d %ss, split by %s.", len(rows), len(study.classes), label, split.by)
-    folds, identifier, calibration = study.run(method, settings.refit)
+    folds, identifier, calibration = study.run(method)
 
     shared = shared_columns(rows, split, label)
     results: dict[str, Any] = describe_run(settings, path) | {

@@ -19,6 +19,8 @@ class View(ABC):
     discriminant: ClassVar[type[Angular] | type[Gaussian]] = Angular
     standardise: ClassVar[bool] = True
     whole_takes: ClassVar[bool] = False  # Whether it learns from takes, because a window says too little.
+    timing_only: ClassVar[bool] = False  # Whether onsets without audio are enough for it.
+    pieces: Sequence[str] = ()  # Those whose timing it knows.
 
     def __init__(self, **fitted: Any) -> None:
         self.fitted = fitted
@@ -26,6 +28,10 @@ class View(ABC):
     @property
     @abstractmethod
     def extractors(self) -> list[Extractor]: ...
+
+    def prepare(self, heard: Sequence[Heard]) -> Self:
+        """A copy that has seen every take of the run once, without labels."""
+        return self
 
     def learn(self, heard: Sequence[Heard], rng: np.random.Generator) -> Self | None:
         """A copy fitted to these takes, without labels; None if they hold nothing of its kind."""

@@ -56,17 +56,21 @@ def describe_timing(timed: Timed) -> tuple[np.ndarray, np.ndarray]:
 class Rubato(View):
     name = "rubato"
     discriminant = Gaussian
-    whole_takes = True
+    whole_takes = timing_only = True
 
     def __init__(self, timing: Timing | None = None) -> None:
         self.timing = timing or Timing({})
+        self.pieces = list(self.timing.references)
 
     @property
     def extractors(self) -> list[Extractor]:
         return [Profiles()]
 
+    def prepare(self, heard: Sequence[Heard]) -> Self:
+        return type(self)(Timing.learn(heard, strict=False))
+
     def learn(self, heard: Sequence[Heard], rng: np.random.Generator) -> Self | None:
-        return self if self.timing.references else None
+        return self if self.pieces else None
 
     def stats(self, heard: Heard, spans: np.ndarray) -> np.ndarray:
         timed = self.timing.of(*heard)

@@ -1,0 +1,76 @@
+"""Like with like: each pitch, reached from below and from above, against the same in all training audio."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+import numpy as np
+
+from violinid.data.cache import Extractor, Features
+from violinid.methods.base import Heard
+from violinid.methods.views.base import cluster_offsets, cluster_sums
+from violinid.methods.views.notes import TEMPO_FREE, NoteView, scaling, training_notes
+from violinid.notes.frames import STEADY, Frames
+from violinid.notes.gestures import COLUMN
+
+PITCHES, PITCH_WIDTH = np.arange(55, 97), 0.4
+ATTACK_SECONDS, RELEASE_SECONDS = 0.03, 0.02
+
+
+def _shares(notes: np.ndarray) -> np.ndarray:
+    distance = (notes[:, COLUMN["pitch"], None].clip(PITCHES[0], PITCHES[-1]) - PITCHES) / PITCH_WIDTH
+    near = np.exp(-0.5 * distance**2) * (np.abs(distance) < 5)
+    rising = notes[:, COLUMN["interval"], None] >= 0
+    return np.hstack([near * rising, near * ~rising]).astype(np.float32)
+
+
+class _ByPitch(NoteView):
+    standardise = False
+    chosen: ClassVar[np.ndarray]  # The columns of ``measured`` that count.
+
+    @abstractmethod
+    def measured(self, features: Features) -> np.ndarray:
+        """One row a note."""
+
+    def learn(self, heard: Sequence[Heard], rng: np.random.Generator) -> Self | None:
+        if (notes := training_notes(heard)) is None:
+            return None
+        values = np.concatenate([self.measured(each.features) for each in heard if each.take.path])
+        view, shares = type(self)(**scaling(values)), _shares(notes)
+        view.fitted["means"] = shares.T @ view.standard(values, self.chosen) / (shares.sum(0)[:, None] + 1)
+        return view
+
+    def stats(self, heard: Heard, spans: np.ndarray) -> np.ndarray:
+        shares, onsets = _shares(heard.features["gestures"]), heard.features["notes"][:, 0]
+        values = self.standard(self.measured(heard.features), self.chosen)
+        return cluster_sums(shares, values, self.fitted["means"], onsets, spans)
+
+    def vectors(self, stats: np.ndarray) -> np.ndarray:
+        return cluster_offsets(stats, 2 * len(PITCHES), relevance=1.0)
+
+
+class NotesByPitch(_ByPitch):
+    """How each pitch is played: fingering, shifts and string crossings."""
+
+    name = "notes_by_pitch"
+    chosen = TEMPO_FREE
+
+    def measured(self, features: Features) -> np.ndarray:
+        return features["gestures"]
+
+
+class SpectraByPitch(_ByPitch):
+    """How each pitch sounds once it has spoken: the string, and the bow's place on it. A long note counts once."""
+
+    name = "spectra_by_pitch"
+    chosen = STEADY
+
+    @property
+    def extractors(self) -> list[Extractor]:
+        return [*super().extractors, Frames()]
+
+    def measured(self, features: Features) -> np.ndarray:
+        bodies = features["notes"] + np.array([ATTACK_SECONDS, -RELEASE_SECONDS])
+        first, last = np.searchsorted(features["frame_times"], bodies).T
+        sums = np.pad(features["frames"].cumsum(0, dtype=float), ((1, 0), (0, 0)))
+        return ((sums[last] - sums[first]) / np.where(last > first, last - first, np.nan)[:, None]).astype(np.float32)
