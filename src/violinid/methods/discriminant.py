@@ -170,7 +170,10 @@ class Gaussian:
 
     def without_class(self, number: int) -> Self:
         centres = np.where(np.arange(len(self.centres))[:, None] == number, np.nan, self.centres)
-        return replace(self, centres=centres) if np.isfinite(centres).any() else self
+        if np.isnan(centres).all():
+            return self
+        middle = np.nanmean(centres, 0)
+        return replace(self, mean=self.mean + np.linalg.solve(self.whitening.T, middle), centres=centres - middle)
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:
         """Posteriors less chance, which puts them on the scale of the angular scores."""
