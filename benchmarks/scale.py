@@ -15,6 +15,15 @@ import sys, pathlib
 from violinid.data.sources import msd
 assert sum(len(part.paths) for part in msd.read(pathlib.Path(sys.argv[1]), 0).parts.values()) == {TRACKS}
 """
+CACHE = """
+import sys, pathlib
+from violinid.audio.section import AS_RECORDED
+from violinid.data.cache import FeatureCache
+from violinid.data.take import Take
+from violinid.data.tracks import Wave
+takes = [Take(path) for path in sorted(pathlib.Path(sys.argv[1]).iterdir())]
+assert all(len(each["wave"]) for each in FeatureCache(AS_RECORDED).get(takes, [Wave(16000, True)]).values())
+"""
 
 
 def _write_long(path: Path, takes: list[Path], hours: int) -> None:
@@ -51,9 +60,10 @@ def _prepare(out: Path) -> None:
     takes = sorted(out.glob("audio/synth_*/*.flac"))
     for hours in (1, 10):
         _write_long(out / f"{hours}.flac", takes, hours)
-    (out / "many").mkdir()
-    for number in range(1000):
-        os.link(takes[number % len(takes)], out / f"many/{number}.flac")
+    for count in (1000, 10_000):
+        (out / str(count)).mkdir()
+        for number in range(count):
+            os.link(takes[number % len(takes)], out / f"{count}/{number}.flac")
     _write_msd(out / "msd")
 
 
@@ -61,14 +71,21 @@ def measure(options: Namespace) -> Iterator[list[str]]:
     yield ["task", "seconds", "peak GB"]
     with tempfile.TemporaryDirectory() as temporary:
         out = Path(temporary)
-        violinid("finetune", "data=demo", f"data.path={out}/audio", "model=gestures", f"hydra.run.dir={out}/model")
+        os.environ["VIOLINID_CACHE"] = str(out / "cache")
+        finetune = ["finetune", "data=demo", f"data.path={out}/audio", "refit=false"]
+        violinid(*finetune, "model=gestures", f"hydra.run.dir={out}/model")
+        violinid(*finetune, "model=musicnn", "pretrained=none", "training.epochs=1", f"hydra.run.dir={out}/network")
         python(__file__, out)  # In a process of its own: children would inherit its peak memory.
         yield python("-c", INDEX, out / "msd").row(f"indexing {TRACKS:,} tracks in MSD's layout")
-        yield violinid("identify", out / "model", out / "many").row("`identify`, gestures, 1,000 takes of 8 s")
-        for hours in (1, 10):
-            yield violinid("identify", out / "model", out / f"{hours}.flac").row(
-                f"`identify`, gestures, one file of {hours} h"
-            )
+        for count in (1000, 10_000):
+            for state in ("cold", "warm"):
+                yield python("-c", CACHE, out / str(count)).row(f"caching {count:,} tracks of 8 s, {state}")
+        yield violinid("identify", out / "model", out / "1000").row("`identify`, gestures, 1,000 takes of 8 s")
+        for name, model in (("gestures", out / "model"), ("musicnn", out / "network")):
+            for hours in (1, 10):
+                yield violinid("identify", model, out / f"{hours}.flac").row(
+                    f"`identify`, {name}, one file of {hours} h"
+                )
 
 
 if __name__ == "__main__":

@@ -25,8 +25,10 @@ from violinid.parallel import progress, threaded
 VERSION = 1  # Raise it whenever an extractor's output changes.
 SPARE_BYTES = 200 * 10**6
 ABANDONED_SECONDS = 24 * 3600
+FEWEST_MAPPED = 50_000  # Values. Smaller arrays are quicker to read than to map.
 
 Features = Mapping[str, np.ndarray]
+Index = dict[str, tuple[str, list[int]]]  # Each array's type and shape.
 
 
 class Extractor(Protocol):
@@ -43,33 +45,43 @@ def distinct(extractors: Iterable[Extractor]) -> list[Extractor]:
 
 
 class Entry(Mapping[str, np.ndarray]):
-    """One extractor's arrays for one take. Each is mapped when asked for, so no file stays open."""
+    """One extractor's arrays for one take. Each is opened when asked for, so no file stays open."""
 
-    __slots__ = ("folder",)
+    __slots__ = ("_index", "folder")
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
+        self._index: Index | None = None
 
-    def _index(self) -> dict[str, tuple[str, list[int]]]:
+    def _read_index(self) -> Index:
         return json.loads(Path(self.folder, "index.json").read_bytes())
 
+    @property
+    def index(self) -> Index:
+        self._index = self._index or self._read_index()
+        return self._index
+
     def __getitem__(self, name: str) -> np.ndarray:
-        dtype, shape = self._index()[name]
-        if 0 in shape:
-            return np.empty(shape, dtype)
-        return np.asarray(np.memmap(Path(self.folder, name), dtype, "c", shape=tuple(shape)))
+        dtype, shape = self.index[name]
+        with open(f"{self.folder}/{name}", "rb", buffering=0) as file:
+            if math.prod(shape) < FEWEST_MAPPED:
+                return np.frombuffer(bytearray(file.read()), dtype).reshape(shape)
+            return np.asarray(np.memmap(file, dtype, "c", shape=tuple(shape)))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.index
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._index())
+        return iter(self.index)
 
     def __len__(self) -> int:
-        return len(self._index())
+        return len(self.index)
 
     def is_whole(self) -> bool:
         try:
             return all(
                 Path(self.folder, name).stat().st_size == np.dtype(dtype).itemsize * math.prod(shape)
-                for name, (dtype, shape) in self._index().items()
+                for name, (dtype, shape) in self._read_index().items()
             )
         except (OSError, ValueError):
             return False
@@ -94,7 +106,7 @@ class FeatureCache:
         """Stream the take through the extractors once. An entry appears by a rename, whole or not at all."""
         with ExitStack() as cleanup:
             drafts = [self.root / "drafts" / uuid.uuid4().hex for _ in jobs]
-            indexes: list[dict[str, tuple[str, list[int]]]] = [{} for _ in jobs]
+            indexes: list[Index] = [{} for _ in jobs]
             for draft in drafts:
                 draft.mkdir()
                 cleanup.callback(shutil.rmtree, draft, ignore_errors=True)
