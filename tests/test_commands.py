@@ -229,7 +229,7 @@ def test_unusable_model_files_are_refused(fusion_run, tmp_path):
     (tmp_path / "cut").write_bytes(good[: len(good) // 2])
     (tmp_path / "flipped").write_bytes(good[: len(good) // 2] + b"damage!!" + good[len(good) // 2 + 8 :])
     torch.save({"weights": torch.ones(2)}, tmp_path / "foreign")
-    torch.save(torch.load(fusion_run / "model.ckpt") | {"version": 2}, tmp_path / "newer")
+    torch.save(torch.load(fusion_run / "model.ckpt") | {"version": 99}, tmp_path / "newer")
     torch.save({"format": RunsCode(tmp_path / "ran")}, tmp_path / "code")
     expected = {
         "cut": "cut short",
@@ -296,3 +296,14 @@ def test_files_of_format_1_still_open(name, tmp_path):
     stored = Path(__file__).parent / "format_1"
     assert ": slow" in run("identify", stored / f"{name}.ckpt", stored / "slow.csv", "--piece", "1").out
     assert "| gestures | 1.000 |" in run("report", stored, "--out", tmp_path).out
+
+
+def test_a_model_of_format_2_gives_the_answer_that_it_gave():
+    """The fixture was made from synthetic audio when the format was new. It must never be made anew."""
+    tests = Path(__file__).parent
+    expected = json.loads((tests / "format_2/answer.json").read_text())
+    model = violinid.load(tests / "format_2/fusion.ckpt")
+    answer = model.identify(tests / "format_1/take.flac")
+    assert answer.probabilities == pytest.approx(expected["probabilities"], abs=0.02)
+    assert (answer.likeness, answer.known) == (pytest.approx(expected["likeness"], abs=0.01), expected["known"])
+    assert model.calibration.doubtful_below == pytest.approx(expected["doubtful_below"], abs=1e-4)

@@ -36,7 +36,8 @@ class TallConvNorm(ConvNorm):
         padded = functional.pad(image[:, 0], (self.padding[1],) * 2)
         spectra = torch.einsum("pfh,bht->fpbt", self.of_image, padded)
         delayed = spectra.unfold(3, weight.shape[3], 1).movedim(4, 2)
-        cosines, sines = torch.einsum("pfh,cht->pftc", self.of_filter, weight[:, 0])
+        # Read channels-last, the weight gets a gradient in its own layout, which training on several ranks wants.
+        cosines, sines = torch.einsum("pfh,cht->pftc", self.of_filter, weight.permute(0, 2, 3, 1)[..., 0])
         filters = torch.cat([torch.cat([cosines, sines], 1), torch.cat([-sines, cosines], 1)])
         return torch.cat([delayed, delayed]).flatten(3).flatten(1, 2).mT, filters
 
