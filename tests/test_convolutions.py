@@ -1,10 +1,14 @@
 """Each shortcut against the stock convolution, in its values and in all three gradients."""
 
+import copy
+
 import pytest
 import torch
 from torch.nn import functional
 
+from violinid.hardware import autocast
 from violinid.networks import winograd
+from violinid.networks.conv_norm import ConvNorm
 from violinid.networks.convolution import convolve
 from violinid.networks.tall_filters import TallConvNorm
 
@@ -53,3 +57,19 @@ def test_tall_filters_of_odd_and_even_heights(height, filter_height):
         (3, 1, height, 35),
         (5, 1, filter_height, 7),
     )
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bf16", 0.15)])
+def test_pooling_before_the_norm_keeps_the_gradients(precision, tolerance):
+    torch.manual_seed(0)
+    fast = ConvNorm(1, 16, pool=(2, 3))
+    fast.norm.weight.data.normal_()
+    plain = copy.deepcopy(fast)
+    plain.as_written = True
+    image = torch.randn(3, 1, 21, 32, requires_grad=True)  # The pool leaves a row and two columns out.
+    with autocast(image.device, precision):
+        output = fast(image)
+    found = torch.autograd.grad(output.float().sum(), [image, fast.conv.weight, fast.norm.weight])
+    expected = torch.autograd.grad(plain(image).sum(), [image, plain.conv.weight, plain.norm.weight])
+    for one, other in zip(found, expected, strict=True):
+        assert (one - other).norm() < tolerance * other.norm()

@@ -102,7 +102,7 @@ def test_contract(name, tmp_path):
         assert torch.equal(loaded(batch), network(batch))
 
 
-@pytest.mark.parametrize("name", ["crnn", "musicnn", "short_chunk_cnn", "harmonic_cnn", "attention_crnn"])
+@pytest.mark.parametrize("name", ["crnn", "musicnn", "sample_cnn", "short_chunk_cnn", "harmonic_cnn", "attention_crnn"])
 def test_fast_path_computes_what_the_written_order_does(name):
     fast, batch = small(name)
     batch = torch.cat([batch, 0.1 * torch.randn_like(batch[:1])]).double()

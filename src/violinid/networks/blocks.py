@@ -41,7 +41,9 @@ class Residual(nn.Module):
         main = self.second(self.first(image), activate=False)
         shortcut = self.shortcut(image, activate=False) if self.shortcut else image
         if self.gate:
-            total = torch.addcmul(shortcut, main, self.gate(main.mean((2, 3)))[:, :, None, None])
+            # The gradient of mean() is not channels-last, and in bf16 it works on a float32 copy.
+            level = main.mean((2, 3)) if self.as_written else main.sum((2, 3)) / main[0, 0].numel()
+            total = torch.addcmul(shortcut, main, self.gate(level)[:, :, None, None])
         else:
             total = main + shortcut if self.as_written else main.add_(shortcut)
         return self.pool(total.relu()) if self.as_written else self.pool(total).relu_()

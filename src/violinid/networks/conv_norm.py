@@ -16,7 +16,7 @@ Size = tuple[int, int]
 
 
 class _PoolWithMoments(torch.autograd.Function):
-    """Max-pool a tensor and take its channel statistics, building its gradient in a single pass."""
+    """Max-pool a tensor and take its channel statistics, with one gradient for all three."""
 
     @staticmethod
     def forward(ctx: Any, response: Tensor, pool: Size) -> tuple[Tensor, Tensor, Tensor]:
@@ -24,6 +24,7 @@ class _PoolWithMoments(torch.autograd.Function):
         mean, variance = torch.batch_norm_update_stats(response, unused[0], unused[1], 0.0)
         pooled, places = functional.max_pool2d(response, pool, return_indices=True)
         ctx.save_for_backward(response, places, mean)
+        ctx.pool = pool
         return pooled, mean, variance
 
     @staticmethod
@@ -32,14 +33,13 @@ class _PoolWithMoments(torch.autograd.Function):
         count = response.numel() // response.shape[1]
         slope = 2 * of_variance / count
         offset = of_mean / count - slope * mean
+        # In bf16, scatter_add_ would copy the whole tensor to float32 and back.
+        at_peaks = torch.ops.aten.max_pool2d_with_indices_backward(
+            of_pooled, response, ctx.pool, ctx.pool, 0, 1, False, places
+        )
         # Nothing reads the response after this, so its gradient takes its place: it is the largest tensor of all.
-        gradient = _rows(response).mul_(slope.to(response.dtype)).add_(offset.to(response.dtype))
-        gradient.scatter_add_(1, _rows(places), _rows(of_pooled))
-        return gradient.unflatten(1, response.shape[2:]).permute(0, 3, 1, 2), None
-
-
-def _rows(image: Tensor) -> Tensor:
-    return image.permute(0, 2, 3, 1).flatten(1, 2)
+        offset, slope = (each.to(response.dtype)[:, None, None] for each in (offset, slope))
+        return torch.addcmul(offset, response, slope, out=response).add_(at_peaks), None
 
 
 def _affine(image: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
