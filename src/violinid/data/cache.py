@@ -63,7 +63,7 @@ class Entry(Mapping[str, np.ndarray]):
 
     def __getitem__(self, name: str) -> np.ndarray:
         dtype, shape = self.index[name]
-        with open(f"{self.folder}/{name}", "rb", buffering=0) as file:
+        with Path(self.folder, name).open("rb", buffering=0) as file:
             if math.prod(shape) < FEWEST_MAPPED:
                 return np.frombuffer(bytearray(file.read()), dtype).reshape(shape)
             return np.asarray(np.memmap(file, dtype, "c", shape=tuple(shape)))
