@@ -29,9 +29,9 @@ def measure(options: Namespace) -> Iterator[list[str]]:
         os.environ.setdefault("VIOLINID_WEIGHTS", str(options.data / "published"))
         for model in ("statistical", "gestures", "fusion", "musicnn"):
             os.environ["VIOLINID_CACHE"] = str(out / f"cache-{model}")
-            settings = ["finetune", scales, f"model={model}", "split.folds=all", f"hydra.run.dir={out / model}"]
-            settings += ["training.tune=head"] * (model == "musicnn")
-            title = f"`finetune model={model}`, three folds and the refit"
+            method = [f"model={model}"] + ["training.tune=head"] * (model == "musicnn")
+            settings = ["finetune", scales, *method, "split.folds=all", f"hydra.run.dir={out / model}"]
+            title = f"`finetune {' '.join(method)}`, three folds and the refit"
             yield violinid(*settings).row(f"{title}, cold cache")
             if model == "gestures":
                 yield violinid(*settings).row(f"{title}, warm cache")
