@@ -1,3 +1,4 @@
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -47,6 +48,21 @@ def test_a_long_mp3_has_no_seams(tmp_path):
     np.testing.assert_allclose(
         decode.read(tmp_path / "long.mp3", 16_000), soundfile.read(tmp_path / "long.mp3")[0], atol=1e-6
     )
+
+
+@pytest.mark.parametrize(("tag", "album"), [("Dvořák".encode(), "Dvořák"), (b"Dvo\xf8ak 1", "Dvo\ufffdak 1")])
+def test_an_m4a_reads_whatever_bytes_its_tags_hold(tag, album, tmp_path):
+    path = tmp_path / "take.m4a"
+    tone = np.sin(2 * np.pi * 600 * np.arange(44_100, dtype=np.float32) / 44_100)
+    frame = av.AudioFrame.from_ndarray(0.5 * tone[None], "fltp", "mono")
+    frame.rate = 44_100
+    with av.open(path, "w") as container:
+        container.metadata["album"] = "?" * len(tag)
+        stream = container.add_stream("aac", frame.rate, layout="mono")
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    path.write_bytes(path.read_bytes().replace(b"?" * len(tag), tag))
+    assert decode.probe(path).album == album
+    assert peak_hz(decode.read(path, 16_000), 16_000) == pytest.approx(600, abs=2)
 
 
 def test_bad_audio_is_named(tmp_path):

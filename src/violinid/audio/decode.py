@@ -68,9 +68,11 @@ def probe(path: Path) -> AudioInfo:
         if path.suffix.lower() in FFMPEG_SUFFIXES:
             import av
 
-            with av.open(path, metadata_errors="replace") as container:
+            with av.open(path) as container:
                 seconds = (container.duration or 0) / av.time_base
-                info = AudioInfo(container.streams.audio[0].rate, seconds, container.metadata.get("album", ""))
+                # PyAV keeps bytes that are not UTF-8 as surrogates, which no result file could hold.
+                album = container.metadata.get("album", "").encode(errors="surrogateescape").decode(errors="replace")
+                info = AudioInfo(container.streams.audio[0].codec_context.rate, seconds, album)
         else:
             with soundfile.SoundFile(path) as file:
                 info = AudioInfo(file.samplerate, file.frames / file.samplerate, file.album)
@@ -91,16 +93,17 @@ def _sndfile_blocks(path: Path, first: int, block: int) -> Iterator[tuple[int, n
 def _ffmpeg_blocks(path: Path, first: int, block: int) -> Iterator[tuple[int, np.ndarray]]:
     import av
 
-    with av.open(path, metadata_errors="replace") as container:
+    with av.open(path) as container:
         stream = container.streams.audio[0]
+        rate = stream.codec_context.rate
         begins = float((stream.start_time or 0) * (stream.time_base or 0))  # After the encoder's own lead-in.
         if first:
-            container.seek(int((begins + first / stream.rate) * av.time_base))
-        resampler = av.AudioResampler("fltp", rate=stream.rate, frame_size=block)
+            container.seek(int((begins + first / rate) * av.time_base))
+        resampler = av.AudioResampler("fltp", rate=rate, frame_size=block)
         position = None if first else 0
         for frame in chain(container.decode(stream), [None]):
             if position is None:
-                position = round(((frame.time or 0) - begins) * stream.rate) if frame else first
+                position = round(((frame.time or 0) - begins) * rate) if frame else first
             for converted in resampler.resample(frame):
                 yield position, converted.to_ndarray().mean(0)
                 position += converted.samples
