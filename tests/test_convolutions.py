@@ -1,75 +1,154 @@
-"""Each shortcut against the stock convolution, in its values and in all three gradients."""
+"""Each shortcut against torch's own layers in float64: the values, every gradient and the norms' statistics."""
 
 import copy
+import multiprocessing
 
 import pytest
 import torch
 from torch.nn import functional
 
 from violinid.hardware import autocast
-from violinid.networks import winograd
+from violinid.networks import threads, winograd
+from violinid.networks.blocks import Residual, SingerBlock
 from violinid.networks.conv_norm import ConvNorm
 from violinid.networks.convolution import convolve
+from violinid.networks.first_layer import FirstLayer
 from violinid.networks.tall_filters import TallConvNorm
 
+# Images whose last rows and columns the pool leaves out, with channels that fill no whole vector.
+LAYERS = {
+    "plain": (lambda: ConvNorm(12, 21), (3, 12, 9, 14)),
+    "pooled": (lambda: ConvNorm(12, 70, pool=(2, 3)), (3, 12, 21, 32)),
+    "first": (lambda: FirstLayer(1, 16, pool=(2, 4)), (3, 1, 23, 35)),
+    "first of six channels": (lambda: FirstLayer(6, 40, pool=(2, 2)), (3, 6, 24, 13)),
+    "tall": (lambda: TallConvNorm(5, (67, 7), 96), (3, 1, 96, 35)),
+    "tall on an odd height": (lambda: TallConvNorm(5, (31, 7), 45), (3, 1, 45, 35)),
+    "tall with even places": (lambda: TallConvNorm(5, (18, 7), 45), (3, 1, 45, 35)),
+    "strided residual": (lambda: Residual(12, 20, stride=(2, 2)), (3, 12, 13, 18)),
+    "gated residual": (lambda: Residual(20, 20, pool=(1, 3), kernel=(1, 3), project=False, gated=True), (3, 20, 1, 50)),
+    "singer": (lambda: SingerBlock(12, 20, (4, 2)), (3, 12, 18, 15)),
+}
 
-def assert_same_function(ours, stock, image_shape, weight_shape):
+
+@pytest.fixture(params=[1, 5])
+def thread_count(request):
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize(
+    ("shape", "kernel", "stride"),
+    [
+        ((1, 64, 48, 453), (3, 3), (1, 1)),
+        ((37, 33, 8, 7), (3, 3), (1, 1)),
+        ((3, 16, 1, 2), (3, 3), (1, 1)),
+        ((4, 16, 31, 58), (3, 3), (2, 2)),
+        ((4, 16, 5, 118), (3, 3), (2, 1)),
+        ((2, 24, 1, 4001), (1, 3), (1, 1)),
+        ((7, 51, 1, 188), (1, 7), (1, 1)),
+        ((3, 16, 1, 1), (1, 1), (1, 1)),
+        ((3, 1, 11, 13), (3, 3), (1, 1)),
+        ((3, 6, 11, 13), (3, 3), (2, 2)),
+    ],
+)
+def test_convolutions_on_ragged_tiles_and_bands(shape, kernel, stride, thread_count, monkeypatch):
+    monkeypatch.setattr(winograd, "LEAST_SAVING", 0)
     torch.manual_seed(0)
-    inputs = [torch.randn(shape, requires_grad=True) for shape in (image_shape, weight_shape, weight_shape[:1])]
+    inputs = [torch.randn(each, requires_grad=True) for each in (shape, (72, shape[1], *kernel))]
     exact = [each.detach().double().requires_grad_() for each in inputs]
-    output, wanted = ours(*inputs), stock(*exact)
-    with torch.no_grad():
-        inferred = ours(*inputs)
+    padding = kernel[0] // 2, kernel[1] // 2
+    output, wanted = convolve(*inputs, stride, padding), functional.conv2d(*exact, None, stride, padding)
     direction = torch.randn(wanted.shape)
-    found = [inferred, output, *torch.autograd.grad(output, inputs, direction)]
-    expected = [wanted, wanted, *torch.autograd.grad(wanted, exact, direction.double())]
-    for one, other in zip(found, expected, strict=True):
+    found = [output, *torch.autograd.grad(output, inputs, direction)]
+    for one, other in zip(found, [wanted, *torch.autograd.grad(wanted, exact, direction.double())], strict=True):
         assert one.shape == other.shape
-        assert (one - other).abs().max() < 2e-5 * other.abs().max()
+        assert (one - other).abs().max() < 5e-5 * other.abs().max()
 
 
-@pytest.mark.parametrize("shape", [(1, 64, 48, 453), (5, 96, 15, 14), (37, 64, 8, 8), (2, 64, 4, 2100)])
-def test_winograd_on_ragged_tiles_and_bands(shape):
-    assert winograd.repays(torch.empty(shape))
-    assert_same_function(
-        lambda *inputs: convolve(*inputs, (1, 1), (1, 1)).relu_() - convolve(*inputs, (1, 1), (1, 1)).neg_().relu_(),
-        lambda *inputs: functional.conv2d(*inputs, padding=1),
-        shape,
-        (72, shape[1], 3, 3),
-    )
-
-
-@pytest.mark.parametrize(("channels", "stride"), [(1, (1, 1)), (6, (2, 2)), (32, (2, 1))])
-def test_convolutions_as_matrix_products(channels, stride):
-    assert_same_function(
-        lambda *inputs: convolve(*inputs, stride, (1, 1)),
-        lambda *inputs: functional.conv2d(*inputs, stride, 1),
-        (3, channels, 11, 13),
-        (8, channels, 3, 3),
-    )
-
-
-@pytest.mark.parametrize(("height", "filter_height"), [(96, 67), (96, 38), (45, 31), (45, 18)])
-def test_tall_filters_of_odd_and_even_heights(height, filter_height):
-    assert_same_function(
-        TallConvNorm(5, (filter_height, 7), height).convolve_and_pool,
-        lambda *inputs: functional.conv2d(*inputs, padding=(0, 3)).amax(2, keepdim=True),
-        (3, 1, height, 35),
-        (5, 1, filter_height, 7),
-    )
-
-
-@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bf16", 0.15)])
-def test_pooling_before_the_norm_keeps_the_gradients(precision, tolerance):
+def layer_and_image(name):
     torch.manual_seed(0)
-    fast = ConvNorm(1, 16, pool=(2, 3))
-    fast.norm.weight.data.normal_()
-    plain = copy.deepcopy(fast)
-    plain.as_written = True
-    image = torch.randn(3, 1, 21, 32, requires_grad=True)  # The pool leaves a row and two columns out.
+    build, shape = LAYERS[name]
+    layer = build()
+    for module in layer.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            for values in (module.weight.data, module.bias.data, module.running_mean):
+                values.normal_()  # Pooling does not commute with a negative scale.
+        elif isinstance(module, torch.nn.Dropout):
+            module.p = 0
+    image = torch.randn(shape) + 0.5
+    image[0] = -1  # Silence: every window is a tie, and only one of its places may get the gradient.
+    return layer, image
+
+
+def results(layer, image, precision="float32"):
+    image = image.clone().requires_grad_()
     with autocast(image.device, precision):
-        output = fast(image)
-    found = torch.autograd.grad(output.float().sum(), [image, fast.conv.weight, fast.norm.weight])
-    expected = torch.autograd.grad(plain(image).sum(), [image, plain.conv.weight, plain.norm.weight])
-    for one, other in zip(found, expected, strict=True):
+        output = layer(image)
+        with torch.no_grad():
+            inferred = copy.deepcopy(layer).eval()(image)
+    direction = torch.linspace(-1, 2, output.numel()).view(output.shape)
+    of_image, *of_weights = torch.autograd.grad((output * direction).sum(), [image, *layer.parameters()])
+    statistics = [value for name, value in layer.named_buffers() if "running" in name]
+    # Which of the tied places is free, so the silent clip is compared by its sum.
+    of_image = torch.cat([of_image[0].sum()[None] / 10, of_image[1:].flatten()])
+    return output, inferred, of_image, torch.cat([each.flatten() for each in of_weights]), torch.cat(statistics)
+
+
+def assert_as_written(layer, image, tolerance, precision="float32"):
+    plain = copy.deepcopy(layer).double()
+    for module in plain.modules():
+        module.as_written = True
+    for one, other in zip(results(layer, image, precision), results(plain, image.double()), strict=True):
+        assert one.shape == other.shape
         assert (one - other).norm() < tolerance * other.norm()
+
+
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("name", LAYERS)
+def test_layers_compute_what_the_written_order_does(name, training, thread_count):
+    layer, image = layer_and_image(name)
+    assert_as_written(layer.train(training), image, 1e-4)
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_layers_in_bf16(name):
+    assert_as_written(*layer_and_image(name), 0.2, "bf16")
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_layers_by_the_path_of_a_gpu(name):
+    layer, image = layer_and_image(name)
+    assert_as_written(layer.double(), image.double(), 1e-9)  # The compiled loops do not take float64 either.
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_diverged_value_is_not_pooled_away(name):
+    layer, image = layer_and_image(name)
+    image[1, 0, 0, 0] = torch.nan
+    with torch.no_grad():
+        assert layer.eval()(image).isnan().flatten(1).any(1).tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("openmp", [True, False])
+def test_spread_keeps_order_and_passes_errors_on(openmp, thread_count, monkeypatch):
+    if not openmp:
+        monkeypatch.setattr(threads, "_parallel_region", None)
+    assert [number for part in threads.spread(range, 13) for number in part] == list(range(13))
+    with pytest.raises(ZeroDivisionError):
+        threads.spread(lambda _, stop: 1 / (13 - stop), 13)
+
+
+def total_on_one_thread(name):
+    torch.set_num_threads(1)
+    layer, image = layer_and_image(name)
+    return layer(image).sum().item()
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_a_forked_worker_runs_a_layer_that_its_parent_has_run():
+    layer, image = layer_and_image("pooled")
+    total = layer(image).sum().item()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(total_on_one_thread, ["pooled"]).get(60) == pytest.approx(total)

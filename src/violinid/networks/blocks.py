@@ -7,8 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from violinid.hardware import in_float32
-from violinid.networks.conv_norm import ConvNorm, Size
+from violinid.networks.compiled import can_loop
+from violinid.networks.conv_norm import ConvNorm, rectified
 from violinid.networks.convolution import convolve
+from violinid.networks.first_layer import FirstLayer
+from violinid.networks.scaled import Scaled, Size, peaks
 
 
 class Residual(nn.Module):
@@ -35,18 +38,23 @@ class Residual(nn.Module):
             if gated
             else None
         )
-        self.pool = nn.MaxPool2d(pool) if pool else nn.Identity()
+        self.pool = pool
+
+    def _fused(self, image: Tensor) -> Tensor:
+        main = self.second.scaled(self.first(image))
+        shortcut = self.shortcut.scaled(image) if self.shortcut else Scaled(image)
+        return peaks(main.times(self.gate(main.mean())) if self.gate else main, shortcut, pool=self.pool)
 
     def forward(self, image: Tensor) -> Tensor:
-        main = self.second(self.first(image), activate=False)
-        shortcut = self.shortcut(image, activate=False) if self.shortcut else image
+        if can_loop(image) and not self.as_written:
+            return self._fused(image)
+        main = self.second.normed(self.first(image))
+        shortcut = self.shortcut.normed(image) if self.shortcut else image
         if self.gate:
-            # The gradient of mean() is not channels-last, and in bf16 it works on a float32 copy.
-            level = main.mean((2, 3)) if self.as_written else main.sum((2, 3)) / main[0, 0].numel()
-            total = torch.addcmul(shortcut, main, self.gate(level)[:, :, None, None])
+            total = torch.addcmul(shortcut, main, self.gate(main.mean((2, 3)))[:, :, None, None])
         else:
-            total = main + shortcut if self.as_written else main.add_(shortcut)
-        return self.pool(total.relu()) if self.as_written else self.pool(total).relu_()
+            total = main + shortcut
+        return rectified(total, self.pool, self.as_written)
 
 
 class TimeMax(nn.Module):
@@ -88,21 +96,20 @@ class SingerBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, pool: Size) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, 3, padding=1)
-        self.norm, self.pool, self.dropout = nn.BatchNorm2d(outputs), nn.MaxPool2d(pool), nn.Dropout(0.1)
+        self.norm, self.pool, self.dropout = nn.BatchNorm2d(outputs), pool, nn.Dropout(0.1)
 
     def forward(self, image: Tensor) -> Tensor:
-        assert self.conv.bias is not None
-        if self.as_written:
-            return self.dropout(self.pool(self.norm(functional.elu(self.conv(image)))))
+        if self.as_written or not can_loop(image):
+            return self.dropout(functional.max_pool2d(self.norm(functional.elu(self.conv(image))), self.pool))
+        response, bias = convolve(image, self.conv.weight, (1, 1), (1, 1)), self.conv.bias
+        assert bias is not None
         if self.training:
-            response = convolve(image, self.conv.weight, self.conv.bias, (1, 1), (1, 1))
-            return self.dropout(self.pool(self.norm(functional.elu_(response))))
+            normed = Scaled(functional.elu_(response + bias[:, None, None].to(response.dtype))).normed(self.norm, None)
+            return self.dropout(peaks(normed, pool=self.pool, floor=-torch.inf))
         # ELU rises, so the pool can come first if channels with a negative scale take their minimum.
-        sign = torch.ones_like(self.norm.weight).copysign(self.norm.weight)
-        pooled = self.pool(
-            convolve(image, self.conv.weight * sign[:, None, None, None], self.conv.bias * sign, (1, 1), (1, 1))
-        )
-        return self.norm(functional.elu_(pooled * sign[:, None, None].to(pooled.dtype)))
+        sign = torch.ones_like(bias).copysign(self.norm.weight.detach())
+        pooled = peaks(Scaled(response).times(sign), pool=self.pool, floor=-torch.inf)
+        return self.norm(functional.elu_(torch.addcmul(bias[:, None, None], pooled, sign[:, None, None])))
 
 
 class SingerConvolutions(nn.Module):
@@ -124,8 +131,9 @@ def numbered(blocks: Sequence[nn.Module]) -> dict[str, nn.Module]:
 
 
 def pooling_stack(channels: Sequence[int], pools: Sequence[Size]) -> dict[str, nn.Module]:
-    sizes = zip([1, *channels], channels, pools, strict=False)
-    return numbered([ConvNorm(inputs, outputs, pool=pool) for inputs, outputs, pool in sizes])
+    sizes = zip(channels, channels[1:], pools[1:], strict=False)
+    later = (ConvNorm(inputs, outputs, pool=pool) for inputs, outputs, pool in sizes)
+    return numbered([FirstLayer(1, channels[0], pool=pools[0]), *later])
 
 
 def residual_stack(channels: Sequence[int], strides: Sequence[Size]) -> dict[str, nn.Module]:

@@ -1,11 +1,15 @@
 """Filters that span much of a one-channel image's height, pooled over all of it."""
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from violinid.networks.conv_norm import ConvNorm, Size
-from violinid.networks.convolution import float32_on_cpu
+from violinid.hardware import in_float32
+from violinid.networks.compiled import compiled, pixels
+from violinid.networks.first_layer import FirstLayer
+from violinid.networks.pooling_loops import NOWHERE
+from violinid.networks.scaled import Size, blank_peaks
+from violinid.networks.threads import spread
 
 FRAMES_AT_ONCE = 48
 
@@ -17,8 +21,30 @@ def _waves(length: int, period: int) -> Tensor:
     return torch.stack([phases.cos(), phases.sin()]).float()
 
 
-class TallConvNorm(ConvNorm):
-    """In float32 on a processor the filters slide by a Fourier transform, with under half of the arithmetic."""
+@compiled
+def _mirrored_peaks(halves: np.ndarray, count: int, shift: np.ndarray, peaks: np.ndarray, places: np.ndarray) -> None:
+    """Places equally far from the middle respond with even + odd and even - odd, so one half tells both."""
+    even, odd = halves[0], halves[1]
+    best, best_place = np.full(len(peaks), -np.inf, np.float32), np.zeros(len(peaks), np.int32)
+    for distance in range(len(even)):
+        above = np.int32(count // 2 + distance)
+        below = np.int32(count - 1 - above)
+        for at in range(len(peaks)):
+            value = even[distance, at] + abs(odd[distance, at])
+            if len(places):
+                before, place = best_place[at], above if odd[distance, at] > 0 else below
+                best_place[at] = before + np.int32(value > best[at]) * (place - before)
+            best[at] = np.maximum(value, best[at])
+    for first in range(0, len(peaks), len(shift)):
+        for c in range(len(shift)):
+            at = first + c
+            peaks[at] = np.maximum(best[at] + shift[c], np.float32(0))
+            if len(places):
+                places[at] = best_place[at] if peaks[at] > 0 else NOWHERE
+
+
+class TallConvNorm(FirstLayer):
+    """On a processor the filters slide by a Fourier transform, with under half of the arithmetic."""
 
     of_image: Tensor
     of_filter: Tensor
@@ -31,38 +57,35 @@ class TallConvNorm(ConvNorm):
         self.register_buffer("of_filter", _waves(kernel[0], period) * 2 / period, persistent=False)
         self.register_buffer("inverse", _waves(places, period).mT.contiguous(), persistent=False)
 
+    def stock(self, image: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        # With the filter's height as channels, this is a dense matrix product; with one channel it crawls.
+        stacked = image[:, 0].unfold(1, weight.shape[2], 1).permute(0, 3, 1, 2)
+        return super().stock(stacked, weight.transpose(1, 2), bias)
+
     def _factors(self, image: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
         """Matrices whose products, (frequencies, clips × frames, filters), are the responses' cosine and sine parts."""
-        padded = functional.pad(image[:, 0], (self.padding[1],) * 2)
-        spectra = torch.einsum("pfh,bht->fpbt", self.of_image, padded)
+        spectra = torch.einsum("pfh,bht->fpbt", self.of_image, image[:, 0])
         delayed = spectra.unfold(3, weight.shape[3], 1).movedim(4, 2)
-        # Read channels-last, the weight gets a gradient in its own layout, which training on several ranks wants.
-        cosines, sines = torch.einsum("pfh,cht->pftc", self.of_filter, weight.permute(0, 2, 3, 1)[..., 0])
-        filters = torch.cat([torch.cat([cosines, sines], 1), torch.cat([-sines, cosines], 1)])
-        return torch.cat([delayed, delayed]).flatten(3).flatten(1, 2).mT, filters
+        cosines, sines = torch.einsum("pfh,cht->pftc", self.of_filter, weight[:, 0])
+        rotations = torch.cat([torch.cat([cosines, sines], 1), torch.cat([-sines, cosines], 1)])
+        return torch.cat([delayed, delayed]).flatten(3).flatten(1, 2).mT, rotations
 
-    def convolve(self, image: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        if not float32_on_cpu(image):
-            # With the filter's height as channels, this is a dense matrix product; with one channel it crawls.
-            stacked = image[:, 0].unfold(1, weight.shape[2], 1).permute(0, 3, 1, 2)
-            return super().convolve(stacked, weight.transpose(1, 2), bias)
-        spectra, filters = self._factors(image, weight)
-        inverse = self.inverse.transpose(0, 1).flatten(1).expand(image.shape[3], -1, -1)
-        responses = [
-            torch.baddbmm(bias, inverse, torch.bmm(clip, filters).transpose(0, 1)).transpose(0, 1)
-            for clip in spectra.split(image.shape[3], 1)
-        ]
-        return torch.stack(responses).permute(0, 3, 1, 2)
+    def find(self, image: Tensor, weight: Tensor, shift: Tensor, with_places: bool) -> tuple[Tensor, Tensor]:
+        with in_float32(image):
+            spectra, rotations = self._factors(image, weight)
+        count = self.inverse.shape[1]
+        upper_half = self.inverse[:, count // 2 :]
+        found = blank_peaks((len(image), len(weight), 1, spectra.shape[1] // len(image)), torch.float32, with_places)
+        peaks, places = (pixels(each).reshape(-1) for each in found)
 
-    def convolve_and_pool(self, image: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        if torch.is_grad_enabled() or not float32_on_cpu(image):
-            return super().convolve_and_pool(image, weight, bias)
-        spectra, filters = self._factors(image, weight)
-        upper_half = self.inverse[:, self.inverse.shape[1] // 2 :]
-        peaks, products = [], image.new_empty(0)  # Reused, so that it stays in the cache.
-        for frames in spectra.split(FRAMES_AT_ONCE, 1):
-            torch.bmm(frames, filters, out=products.resize_(0))
-            # Places equally far from the middle respond with even + odd and even - odd, so one half tells both.
-            even, odd = torch.bmm(upper_half, products.view(*upper_half.shape[::2], -1))
-            peaks.append(even.add_(odd.abs_()).amax(0))
-        return (torch.cat(peaks).view(len(image), 1, image.shape[3], -1) + bias).permute(0, 3, 1, 2)
+        def search(start: int, stop: int) -> None:
+            products, halves = torch.empty(0), torch.empty(0)  # Reused, so that they stay in the cache.
+            for first in range(start, stop, FRAMES_AT_ONCE):
+                last = min(first + FRAMES_AT_ONCE, stop)
+                torch.bmm(spectra[:, first:last], rotations, out=products.resize_(0))
+                torch.bmm(upper_half, products.view(*upper_half.shape[::2], -1), out=halves.resize_(0))
+                span = slice(first * len(weight), last * len(weight))
+                _mirrored_peaks(halves.numpy(), count, shift.numpy(), peaks[span], places[span])
+
+        spread(search, spectra.shape[1])
+        return found

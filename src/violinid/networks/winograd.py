@@ -1,9 +1,8 @@
-"""3×3 convolutions by Winograd's minimal filtering (Lavin and Gray, 2016), for float32 on a processor.
-
-A tile of 4×4 outputs takes 36 products for each pair of channels, where the direct way takes 144.
-"""
+"""A convolution and its gradients as matrix products of transformed tiles, for float32 on a processor."""
 
 from collections.abc import Iterator
+from functools import cache, reduce
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
@@ -11,90 +10,101 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-OUTPUTS, INPUTS = 4, 6  # Along a tile's side.
-VALUES_AT_ONCE = 2**15  # Tiles times channels: what keeps the products in the cache.
-FEWEST_TILES, FEWEST_CHANNELS = 64, 64  # Below these, the transforms cost more than they save.
+from violinid.networks import tiles
+from violinid.networks.compiled import blank, pixels
+from violinid.networks.threads import even_spans, spread
+from violinid.networks.tilings import FILTER_COST, Size, cheapest_tile, side
+
+# Enough for efficient products, and few enough to stay in the cache.
+TILES_AT_ONCE, POINTS_AT_ONCE = 96, 4096
+LEAST_SAVING = 1.7  # Below this, the stock forward pass is faster. Its backward pass never is.
+
+Band = tuple[int, int]
 
 
-def _evaluation(coefficients: int) -> np.ndarray:
-    """A polynomial's values at five points and at infinity. Points near 1 keep rounding errors small."""
-    points = np.array([0, 0.625, -0.625, 1.5, -1.5])
-    return np.vstack([np.vander(points, coefficients, increasing=True), np.eye(coefficients)[-1]])
+class _Transform:
+    """Between an image and the points of its tiles, which are (points, tiles, channels)."""
+
+    def __init__(self, down: np.ndarray, across: np.ndarray, grid: tiles.Grid) -> None:
+        self.there = grid, (down.shape[1], across.shape[1]), tiles.sparse(down), tiles.sparse(across)
+        self.back = grid, (len(down), len(across)), tiles.sparse(down.T), tiles.sparse(across.T)
+
+    def gather(self, image: np.ndarray, band: Band, points: Tensor) -> None:
+        tiles.gather(*self.there, *band, image, points.numpy())
+
+    def scatter(self, points: Tensor, band: Band, image: np.ndarray, add: bool) -> None:
+        tiles.scatter(*self.back, *band, points.numpy(), image, add)
 
 
-OF_INPUT, OF_FILTER, OF_OUTPUT = (
-    torch.from_numpy(np.kron(side, side)).float()
-    for side in (np.linalg.inv(_evaluation(INPUTS)).T, _evaluation(3), _evaluation(OUTPUTS))
-)
+@cache
+class _Plan:
+    def __init__(self, clips: int, size: Size, kernel: Size, stride: Size, padding: Size) -> None:
+        self.output = tuple(((np.add(size, np.multiply(2, padding)) - kernel) // stride + 1).tolist())
+        tile = cheapest_tile(clips, self.output, kernel, stride)
+        down, across = map(side, tile, kernel, stride)
+        rows, columns = (ceil(length / part) for length, part in zip(self.output, tile, strict=True))
+        self.tiles, self.points = rows * columns, len(down.of_input) * len(across.of_input)
+        self.saving = clips * prod(self.output + kernel) / (self.points * (clips * self.tiles + FILTER_COST))
+        reading = tiles.Grid(rows, columns, tile[0] * stride[0], tile[1] * stride[1], -padding[0], -padding[1])
+        self.of_input = _Transform(down.of_input, across.of_input, reading)
+        self.of_output = _Transform(down.of_output, across.of_output, tiles.Grid(rows, columns, tile[0], tile[1], 0, 0))
+        self.of_filter = _Transform(down.of_filter, across.of_filter, tiles.Grid(1, 1, 0, 0, 0, 0))
 
+    def filters(self, weight: Tensor) -> Tensor:
+        """(points, outputs, inputs): each filter is an image of one tile."""
+        filters = torch.empty(self.points, *weight.shape[:2])
+        self.of_filter.gather(pixels(weight), (0, len(weight)), filters)
+        return filters
 
-def repays(image: Tensor) -> bool:
-    clips, channels, height, width = image.shape
-    tiles = clips * -(-height // OUTPUTS) * -(-width // OUTPUTS)
-    mostly_padding = tiles * OUTPUTS**2 > 1.4 * clips * height * width
-    return channels >= FEWEST_CHANNELS and tiles >= FEWEST_TILES and not mostly_padding
-
-
-def _tiles(image: Tensor, margin: int) -> Tensor:
-    """(clips, rows, columns, side, side, channels), a view of the image padded with zeros to whole tiles."""
-    pixels = image.permute(0, 2, 3, 1)
-    padding = (0, 0, margin, margin + -image.shape[3] % OUTPUTS, margin, margin + -image.shape[2] % OUTPUTS)
-    padded = functional.pad(pixels, padding) if any(padding) else pixels
-    side = OUTPUTS + 2 * margin
-    return padded.unfold(1, side, OUTPUTS).unfold(2, side, OUTPUTS).movedim(3, 5)
-
-
-def _bands(tiles: Tensor, channels: int) -> Iterator[Tensor]:
-    """A few rows of one clip, or a few clips."""
-    rows = max(VALUES_AT_ONCE // (channels * tiles.shape[2]), 1)
-    for clips in tiles.tensor_split(-(-len(tiles) // max(rows // tiles.shape[1], 1))):
-        yield from clips.tensor_split(-(-tiles.shape[1] // rows), 1)
-
-
-def _transformed(transform: Tensor, tiles: Tensor) -> Tensor:
-    """From (tiles, points, channels) to the same. One product a tile spreads over the cores; one wide one does not."""
-    return torch.bmm(transform.expand(len(tiles), -1, -1), tiles)
-
-
-def _points(transform: Tensor, band: Tensor) -> Tensor:
-    """(36, tiles, channels)."""
-    return _transformed(transform, band.reshape(-1, transform.shape[1], band.shape[-1])).transpose(0, 1)
-
-
-def _convolved(image: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    filters = (OF_FILTER @ weight.permute(2, 3, 0, 1).reshape(9, -1)).unflatten(1, weight.shape[:2]).transpose(1, 2)
-    tiles, channels = _tiles(image, 1), max(weight.shape[:2])
-    output = image.new_empty(len(tiles), tiles.shape[1], OUTPUTS, tiles.shape[2], OUTPUTS, len(weight))
-    for band, place in zip(_bands(tiles, channels), _bands(output.transpose(2, 3), channels), strict=True):
-        products = torch.bmm(_points(OF_INPUT, band), filters).transpose(0, 1)
-        torch.add(_transformed(OF_OUTPUT.T, products).view(place.shape), bias, out=place)
-    whole = output.flatten(3, 4).flatten(1, 2)[:, : image.shape[2], : image.shape[3]]
-    # Later layers write in place, which autograd allows only if this is no view.
-    return whole.permute(0, 3, 1, 2).contiguous(memory_format=torch.channels_last).detach()
-
-
-def _weight_gradient(image: Tensor, gradient: Tensor) -> Tensor:
-    shape = gradient.shape[1], image.shape[1]
-    products = image.new_zeros(INPUTS**2, *shape)
-    for band, of_band in zip(
-        _bands(_tiles(image, 1), max(shape)), _bands(_tiles(gradient, 0), max(shape)), strict=True
-    ):
-        products.baddbmm_(_points(OF_OUTPUT, of_band).transpose(1, 2), _points(OF_INPUT, band))
-    return (OF_FILTER.T @ products.flatten(1)).view(3, 3, *shape).permute(2, 3, 0, 1)
+    def bands(self, start: int, stop: int, weight: Tensor) -> Iterator[tuple[Band, Tensor, Tensor]]:
+        """A few tiles at a time, with room for the points of their inputs and outputs."""
+        count = ceil((stop - start) / max(TILES_AT_ONCE, POINTS_AT_ONCE // self.points))
+        room = 4 * ceil((stop - start) / count / 4)  # Products take rows in fours.
+        outputs, inputs = (torch.empty(self.points, room, channels) for channels in weight.shape[:2])
+        for band in even_spans(start, stop, count):
+            yield band, inputs, outputs
 
 
 class Winograd(torch.autograd.Function):
-    """``conv2d(image, weight, bias, padding=1)``."""
+    """``conv2d`` without a bias."""
 
     @staticmethod
-    def forward(ctx: Any, image: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(ctx: Any, image: Tensor, weight: Tensor, stride: Size, padding: Size) -> Tensor:
+        plan = ctx.plan = _Plan(len(image), image.shape[2:], weight.shape[2:], stride, padding)
         ctx.save_for_backward(image, weight)
-        return _convolved(image, weight, bias)
+        if plan.saving < LEAST_SAVING:
+            return functional.conv2d(image, weight, None, stride, padding)
+        output, filters = blank((len(image), len(weight), *plan.output)), plan.filters(weight)
+        source, responses = pixels(image), pixels(output)
+
+        def convolve(start: int, stop: int) -> None:
+            for band, inputs, outputs in plan.bands(start, stop, weight):
+                plan.of_input.gather(source, band, inputs)
+                torch.bmm(inputs, filters.mT, out=outputs)
+                plan.of_output.scatter(outputs, band, responses, add=False)
+
+        spread(convolve, len(image) * plan.tiles)
+        return output
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
-        image, weight = ctx.saved_tensors
-        of_image = None
-        if ctx.needs_input_grad[0]:
-            of_image = _convolved(gradient, weight.flip(2, 3).transpose(0, 1), weight.new_zeros(weight.shape[1]))
-        return of_image, _weight_gradient(image, gradient), gradient.sum((0, 2, 3))
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (image, weight), plan = ctx.saved_tensors, ctx.plan
+        of_image, filters = blank(image.shape), plan.filters(weight)
+        source, of_source, of_responses = pixels(image), pixels(of_image), pixels(gradient)
+
+        def differentiate(start: int, stop: int) -> Tensor:
+            of_filters = torch.zeros(filters.shape)
+            of_source[start:stop] = 0
+            for band, inputs, outputs in plan.bands(start * plan.tiles, stop * plan.tiles, weight):
+                plan.of_input.gather(source, band, inputs)
+                plan.of_output.gather(of_responses, band, outputs)
+                of_filters.baddbmm_(outputs.mT, inputs)
+                if ctx.needs_input_grad[0]:
+                    torch.bmm(outputs, filters, out=inputs)
+                    plan.of_input.scatter(inputs, band, of_source, add=True)
+            of_weight = blank(weight.shape)
+            plan.of_filter.scatter(of_filters, (0, len(weight)), pixels(of_weight), add=False)
+            return of_weight
+
+        of_weights = spread(differentiate, len(image))  # Input tiles overlap, so each thread takes whole clips.
+        return of_image, reduce(Tensor.add_, of_weights), None, None

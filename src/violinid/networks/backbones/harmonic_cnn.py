@@ -3,6 +3,7 @@
 from violinid.networks.backbone import Backbone
 from violinid.networks.blocks import Neck, Residual, TimeMax, numbered
 from violinid.networks.conv_norm import ConvNorm
+from violinid.networks.first_layer import FirstLayer
 from violinid.networks.front_ends import HarmonicFrontEnd
 
 
@@ -11,7 +12,7 @@ class Harmonic(Backbone):
 
     def __init__(self, samples: int = 80_000) -> None:
         layers = [
-            ConvNorm(6, 128, pool=(2, 2)),
+            FirstLayer(6, 128, pool=(2, 2)),
             *(Residual(128, 128, pool=(2, 2), project=False) for _ in range(3)),
             ConvNorm(128, 256, pool=(2, 2)),
             *(Residual(256, 256, pool=(2, 3), project=False) for _ in range(2)),

@@ -1,0 +1,77 @@
+"""A pooled layer on an image of few channels, whose responses are the largest tensor of a network.
+
+Training on a processor never keeps them. The norm's statistics come from the image's patches, the norm is
+folded into the filters, and the gradient passes through the peaks alone.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from violinid.hardware import in_float32
+from violinid.networks.compiled import can_loop, pixels
+from violinid.networks.conv_norm import ConvNorm
+from violinid.networks.convolution import convolve
+from violinid.networks.patch_moments import response_moments
+from violinid.networks.scaled import Size, blank_peaks, fill_peaks
+from violinid.networks.sparse_gradient import through_peaks
+from violinid.networks.threads import spread
+
+
+def _by_frame(image: Tensor) -> Tensor:
+    """(count, time, bands, channels), in which a tall patch is a few long runs."""
+    return image.permute(0, 3, 2, 1).contiguous()
+
+
+class _SparseGradient(torch.autograd.Function):
+    """Gives peaks that were found without autograd their gradient."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, frames: Tensor, filters: Tensor, shift: Tensor, pool: Size, found: tuple[Tensor, Tensor]
+    ) -> Tensor:
+        ctx.save_for_backward(frames, filters, found[1])
+        ctx.pool = pool
+        return found[0]
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        frames, filters, places = (each.detach() for each in ctx.saved_tensors)
+        of_frames = torch.zeros_like(frames)
+        loop = through_peaks(filters.shape[1], filters[0, 0].numel(), frames.shape[3])
+        inputs = frames.flatten(2).numpy(), filters.flatten(1).numpy(), ctx.pool, pixels(gradient), pixels(places)
+        of_taps = torch.from_numpy(np.sum(spread(partial(loop, *inputs, of_frames.flatten(2).numpy()), len(frames)), 0))
+        return of_frames, of_taps[:, :-1].reshape(filters.shape), of_taps[:, -1], None, None
+
+
+class FirstLayer(ConvNorm):
+    pool: Size
+
+    def find(self, image: Tensor, weight: Tensor, shift: Tensor, with_places: bool) -> tuple[Tensor, Tensor]:
+        """The rectified peaks of a padded image, and their places."""
+        size = (np.subtract(image.shape[2:], weight.shape[2:]) + 1) // self.pool
+        dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
+        peaks, places = blank_peaks((len(image), len(weight), *size), dtype, with_places)
+        for clip in (slice(number, number + 1) for number in range(len(image))):
+            responses = convolve(image[clip], weight, (1, 1), (0, 0))
+            fill_peaks(
+                [responses], torch.ones(1, 1, len(shift)), shift[None], self.pool, 0.0, peaks[clip], places[clip]
+            )
+        return peaks, places
+
+    def forward(self, image: Tensor) -> Tensor:
+        if self.as_written or not can_loop(image):
+            return super().forward(image)
+        image = functional.pad(image.float(), (self.padding[1],) * 2 + (self.padding[0],) * 2)
+        if not (self.norm.training or torch.is_grad_enabled()):
+            return self.find(image, *self.folded(), with_places=False)[0]
+        frames = _by_frame(image)
+        with in_float32(image):
+            moments = response_moments(frames, _by_frame(self.conv.weight)) if self.norm.training else None
+        weight, shift = self.folded(moments)
+        found = self.find(image.detach(), weight.detach(), shift.detach(), with_places=True)
+        return _SparseGradient.apply(frames, _by_frame(weight), shift, self.pool, found)
