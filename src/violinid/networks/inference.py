@@ -9,8 +9,14 @@ from torch import Tensor, nn
 
 from violinid.hardware import autocast
 
-# Enough to repay folding and reordering the weights, which every batch does anew. A GPU wants more.
-BATCH_SAMPLES = {"cpu": 1_000_000, "cuda": 8_000_000}
+CPU_CLIPS, SAMPLES_A_THREAD, GPU_SAMPLES = 16, 2_000_000, 8_000_000
+
+
+def _batch_size(samples: int, device: torch.device) -> int:
+    """Enough to repay transforming the weights, which every batch does anew, within a bound on memory."""
+    if device.type == "cpu":
+        return max(min(CPU_CLIPS, SAMPLES_A_THREAD * torch.get_num_threads() // samples), 1)
+    return max(GPU_SAMPLES // samples, 1)
 
 
 def batches(module: nn.Module, clips: Iterable[np.ndarray], device: torch.device, precision: str) -> Iterator[Tensor]:
@@ -18,7 +24,7 @@ def batches(module: nn.Module, clips: Iterable[np.ndarray], device: torch.device
     module.eval().to(device)
     clips = iter(clips)
     for first in clips:
-        others = islice(clips, max(BATCH_SAMPLES["cpu" if device.type == "cpu" else "cuda"] // first.shape[-1] - 1, 0))
+        others = islice(clips, _batch_size(first.shape[-1], device) - 1)
         with torch.no_grad(), autocast(device, precision):
             output = module(torch.from_numpy(np.stack([first, *others])).to(device))
         yield output.float().cpu()
