@@ -13,14 +13,15 @@ from violinid.networks.blocks import Residual, SingerBlock
 from violinid.networks.conv_norm import ConvNorm
 from violinid.networks.convolution import convolve
 from violinid.networks.first_layer import FirstLayer
+from violinid.networks.mel_layer import MelLayer
 from violinid.networks.tall_filters import TallConvNorm
 
 # Images whose last rows and columns the pool leaves out, with channels that fill no whole vector.
 LAYERS = {
     "plain": (lambda: ConvNorm(12, 21), (3, 12, 9, 14)),
     "pooled": (lambda: ConvNorm(12, 70, pool=(2, 3)), (3, 12, 21, 32)),
-    "first": (lambda: FirstLayer(1, 16, pool=(2, 4)), (3, 1, 23, 35)),
-    "first of six channels": (lambda: FirstLayer(6, 40, pool=(2, 2)), (3, 6, 24, 13)),
+    "mel": (lambda: MelLayer(16, (2, 4)), (3, 1, 23, 75)),
+    "first": (lambda: FirstLayer(6, 40, pool=(2, 2)), (3, 6, 24, 13)),
     "tall": (lambda: TallConvNorm(5, (67, 7), 96), (3, 1, 96, 35)),
     "tall on an odd height": (lambda: TallConvNorm(5, (31, 7), 45), (3, 1, 45, 35)),
     "tall with even places": (lambda: TallConvNorm(5, (18, 7), 45), (3, 1, 45, 35)),

@@ -133,6 +133,13 @@ def test_bf16_trains_and_stays_close_to_float32(name):
             torch.testing.assert_close(network(batch), exact, rtol=0.1, atol=0.1)
 
 
+@pytest.mark.parametrize("arguments", [{"samples": 16_000}, {"mels": 48}])
+def test_an_input_too_small_for_the_pools_is_named(arguments):
+    network = Network("fcn", arguments, Task(["a", "b"]))
+    with pytest.raises(violinid.ViolinidError, match="more `samples` or `mels`"):
+        network(torch.randn(2, network.backbone.samples))
+
+
 def test_front_ends_stay_float32_under_bf16():
     network, batch = small("musicnn")
     exact = network.eval().backbone.stages.front(batch)

@@ -10,7 +10,7 @@ from violinid.hardware import in_float32
 from violinid.networks.compiled import can_loop
 from violinid.networks.conv_norm import ConvNorm, rectified
 from violinid.networks.convolution import convolve
-from violinid.networks.first_layer import FirstLayer
+from violinid.networks.mel_layer import MelLayer
 from violinid.networks.scaled import Scaled, Size, peaks
 
 
@@ -133,7 +133,7 @@ def numbered(blocks: Sequence[nn.Module]) -> dict[str, nn.Module]:
 def pooling_stack(channels: Sequence[int], pools: Sequence[Size]) -> dict[str, nn.Module]:
     sizes = zip(channels, channels[1:], pools[1:], strict=False)
     later = (ConvNorm(inputs, outputs, pool=pool) for inputs, outputs, pool in sizes)
-    return numbered([FirstLayer(1, channels[0], pool=pools[0]), *later])
+    return numbered([MelLayer(channels[0], pools[0]), *later])
 
 
 def residual_stack(channels: Sequence[int], strides: Sequence[Size]) -> dict[str, nn.Module]:

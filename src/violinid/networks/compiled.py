@@ -35,6 +35,6 @@ def loaded(stored: Any) -> np.float32:
 
 @inlined
 def storable(value: Any, image: np.ndarray) -> Any:
-    if isinstance(image[0, 0, 0, 0], np.uint16):
+    if isinstance(image.flat[0], np.uint16):
         return np.uint16(np.uint32(np.float32(value).view(np.uint32) + 0x8000) >> 16)
     return value

@@ -51,27 +51,28 @@ class _SparseGradient(torch.autograd.Function):
 class FirstLayer(ConvNorm):
     pool: Size
 
-    def find(self, image: Tensor, weight: Tensor, shift: Tensor, with_places: bool) -> tuple[Tensor, Tensor]:
-        """The rectified peaks of a padded image, and their places."""
-        size = (np.subtract(image.shape[2:], weight.shape[2:]) + 1) // self.pool
-        dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
-        peaks, places = blank_peaks((len(image), len(weight), *size), dtype, with_places)
+    def search(self, image: Tensor, weight: Tensor, shift: Tensor, peaks: Tensor, places: Tensor) -> None:
+        """Fill in the rectified peaks of a padded image, and their places if ``places`` has room."""
+        scales = torch.ones(1, 1, len(shift))
         for clip in (slice(number, number + 1) for number in range(len(image))):
             responses = convolve(image[clip], weight, (1, 1), (0, 0))
-            fill_peaks(
-                [responses], torch.ones(1, 1, len(shift)), shift[None], self.pool, 0.0, peaks[clip], places[clip]
-            )
-        return peaks, places
+            fill_peaks([responses], scales, shift[None], self.pool, 0.0, peaks[clip], places[clip])
+
+    def _found(self, image: Tensor, weight: Tensor, shift: Tensor) -> tuple[Tensor, Tensor]:
+        size = (np.subtract(image.shape[2:], weight.shape[2:]) + 1) // self.pool
+        dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
+        found = blank_peaks((len(image), len(weight), *size), dtype, torch.is_grad_enabled())
+        self.search(image.detach(), weight.detach(), shift.detach(), *found)
+        return found
 
     def forward(self, image: Tensor) -> Tensor:
         if self.as_written or not can_loop(image):
             return super().forward(image)
         image = functional.pad(image.float(), (self.padding[1],) * 2 + (self.padding[0],) * 2)
         if not (self.norm.training or torch.is_grad_enabled()):
-            return self.find(image, *self.folded(), with_places=False)[0]
+            return self._found(image, *self.folded())[0]
         frames = _by_frame(image)
         with in_float32(image):
             moments = response_moments(frames, _by_frame(self.conv.weight)) if self.norm.training else None
         weight, shift = self.folded(moments)
-        found = self.find(image.detach(), weight.detach(), shift.detach(), with_places=True)
-        return _SparseGradient.apply(frames, _by_frame(weight), shift, self.pool, found)
+        return _SparseGradient.apply(frames, _by_frame(weight), shift, self.pool, self._found(image, weight, shift))

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from violinid.errors import ViolinidError
 from violinid.networks import pooling_loops as loops
 from violinid.networks.compiled import blank, pixels
 from violinid.networks.norm import Moments, norm_factors
@@ -86,6 +87,8 @@ class Scaled:
 
 
 def blank_peaks(shape: tuple[int, ...], dtype: torch.dtype, with_places: bool) -> tuple[Tensor, Tensor]:
+    if 0 in shape[2:]:
+        raise ViolinidError("This network pools its input away to nothing. Give it more `samples` or `mels`.")
     return blank(shape, dtype), blank((shape[0] * with_places, *shape[1:]), torch.int16)
 
 

@@ -5,10 +5,10 @@ import torch
 from torch import Tensor
 
 from violinid.hardware import in_float32
-from violinid.networks.compiled import compiled, pixels
+from violinid.networks.compiled import compiled, pixels, storable
 from violinid.networks.first_layer import FirstLayer
 from violinid.networks.pooling_loops import NOWHERE
-from violinid.networks.scaled import Size, blank_peaks
+from violinid.networks.scaled import Size
 from violinid.networks.threads import spread
 
 FRAMES_AT_ONCE = 48
@@ -37,10 +37,10 @@ def _mirrored_peaks(halves: np.ndarray, count: int, shift: np.ndarray, peaks: np
             best[at] = np.maximum(value, best[at])
     for first in range(0, len(peaks), len(shift)):
         for c in range(len(shift)):
-            at = first + c
-            peaks[at] = np.maximum(best[at] + shift[c], np.float32(0))
+            peak = np.maximum(best[first + c] + shift[c], np.float32(0))
+            peaks[first + c] = storable(peak, peaks)
             if len(places):
-                places[at] = best_place[at] if peaks[at] > 0 else NOWHERE
+                places[first + c] = best_place[first + c] if peak > 0 else NOWHERE
 
 
 class TallConvNorm(FirstLayer):
@@ -70,22 +70,20 @@ class TallConvNorm(FirstLayer):
         rotations = torch.cat([torch.cat([cosines, sines], 1), torch.cat([-sines, cosines], 1)])
         return torch.cat([delayed, delayed]).flatten(3).flatten(1, 2).mT, rotations
 
-    def find(self, image: Tensor, weight: Tensor, shift: Tensor, with_places: bool) -> tuple[Tensor, Tensor]:
+    def search(self, image: Tensor, weight: Tensor, shift: Tensor, peaks: Tensor, places: Tensor) -> None:
         with in_float32(image):
             spectra, rotations = self._factors(image, weight)
         count = self.inverse.shape[1]
         upper_half = self.inverse[:, count // 2 :]
-        found = blank_peaks((len(image), len(weight), 1, spectra.shape[1] // len(image)), torch.float32, with_places)
-        peaks, places = (pixels(each).reshape(-1) for each in found)
+        all_peaks, all_places = pixels(peaks).reshape(-1), pixels(places).reshape(-1)
 
-        def search(start: int, stop: int) -> None:
+        def slide(start: int, stop: int) -> None:
             products, halves = torch.empty(0), torch.empty(0)  # Reused, so that they stay in the cache.
             for first in range(start, stop, FRAMES_AT_ONCE):
                 last = min(first + FRAMES_AT_ONCE, stop)
                 torch.bmm(spectra[:, first:last], rotations, out=products.resize_(0))
                 torch.bmm(upper_half, products.view(*upper_half.shape[::2], -1), out=halves.resize_(0))
                 span = slice(first * len(weight), last * len(weight))
-                _mirrored_peaks(halves.numpy(), count, shift.numpy(), peaks[span], places[span])
+                _mirrored_peaks(halves.numpy(), count, shift.numpy(), all_peaks[span], all_places[span])
 
-        spread(search, spectra.shape[1])
-        return found
+        spread(slide, spectra.shape[1])
