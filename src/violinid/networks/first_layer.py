@@ -18,7 +18,7 @@ from violinid.networks.conv_norm import ConvNorm
 from violinid.networks.convolution import convolve
 from violinid.networks.patch_moments import response_moments
 from violinid.networks.scaled import Size, blank_peaks, fill_peaks
-from violinid.networks.sparse_gradient import through_peaks
+from violinid.networks.sparse_gradient import through_peaks, whole_vectors
 from violinid.networks.threads import spread
 
 
@@ -41,11 +41,13 @@ class _SparseGradient(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         frames, filters, places = (each.detach() for each in ctx.saved_tensors)
-        of_frames = torch.zeros_like(frames)
-        loop = through_peaks(filters.shape[1], filters[0, 0].numel(), frames.shape[3])
-        inputs = frames.flatten(2).numpy(), filters.flatten(1).numpy(), ctx.pool, pixels(gradient), pixels(places)
-        of_taps = torch.from_numpy(np.sum(spread(partial(loop, *inputs, of_frames.flatten(2).numpy()), len(frames)), 0))
-        return of_frames, of_taps[:, :-1].reshape(filters.shape), of_taps[:, -1], None, None
+        of_frames, taps = torch.zeros_like(frames), filters[0].numel()
+        padded = functional.pad(filters.flatten(1), (0, whole_vectors(taps) - taps))
+        loop = partial(through_peaks, filters.shape[1], filters[0, 0].numel(), frames.shape[3])
+        inputs = frames.flatten(2).numpy(), padded.numpy(), ctx.pool, pixels(gradient), pixels(places)
+        parts = spread(partial(loop, *inputs, of_frames.flatten(2).numpy()), len(frames))
+        of_padded = torch.from_numpy(np.sum(parts, 0))
+        return of_frames, of_padded[:, :taps].reshape(filters.shape), of_padded[:, taps], None, None
 
 
 class FirstLayer(ConvNorm):

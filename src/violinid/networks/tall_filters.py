@@ -37,10 +37,11 @@ def _mirrored_peaks(halves: np.ndarray, count: int, shift: np.ndarray, peaks: np
             best[at] = np.maximum(value, best[at])
     for first in range(0, len(peaks), len(shift)):
         for c in range(len(shift)):
-            peak = np.maximum(best[first + c] + shift[c], np.float32(0))
-            peaks[first + c] = storable(peak, peaks)
+            own = np.uint64(first + c)  # Unsigned, or numba would check for a negative index.
+            peak = np.maximum(best[own] + shift[c], np.float32(0))
+            peaks[own] = storable(peak, peaks)
             if len(places):
-                places[first + c] = best_place[first + c] if peak > 0 else NOWHERE
+                places[own] = best_place[own] if peak > 0 else NOWHERE
 
 
 class TallConvNorm(FirstLayer):
