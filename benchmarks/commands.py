@@ -16,6 +16,15 @@ crepe_pitch(read(pathlib.Path(sys.argv[1]), 16000, 0, 60), "tiny")
 """
 
 
+def against_plain_script(model: Path, takes: Path, rounds: int) -> Iterator[list[str]]:
+    """The two take turns, as the networks do: only then can their ratio be trusted."""
+    script = Path(__file__).with_name("plain_identify.py")
+    laps = [(violinid("identify", model, takes), python(script, model, takes)) for _ in range(rounds)]
+    ours, plain = (min(side, key=lambda cost: cost.seconds) for side in zip(*laps, strict=True))
+    yield ours.row("`identify`, musicnn, all takes")
+    yield plain.row(f"a plain script, musicnn, all takes: {plain.seconds / ours.seconds:.2f}× as long")
+
+
 def measure(options: Namespace) -> Iterator[list[str]]:
     if not options.data:
         raise SystemExit("Give --data, or set VIOLINID_TEST_DATA.")
@@ -38,12 +47,10 @@ def measure(options: Namespace) -> Iterator[list[str]]:
         yield violinid("check", scales).row("`check`, warm cache")
         yield violinid("notes", scales, "--out", out / "notes").row("`notes`, all takes")
         yield python("-c", CREPE, options.data / "bach_solo/john-garner_bwv1002_mov6.mp3").row("CREPE tiny, one minute")
-        for model in ("fusion", "musicnn"):
-            yield violinid("identify", out / model, take).row(f"`identify`, {model}, one take")
-            yield violinid("identify", out / model, scales).row(f"`identify`, {model}, all takes")
-        yield python(Path(__file__).with_name("plain_identify.py"), out / "musicnn", scales).row(
-            "a plain script, musicnn, all takes"
-        )
+        yield violinid("identify", out / "fusion", take).row("`identify`, fusion, one take")
+        yield violinid("identify", out / "fusion", scales).row("`identify`, fusion, all takes")
+        yield violinid("identify", out / "musicnn", take).row("`identify`, musicnn, one take")
+        yield from against_plain_script(out / "musicnn", scales, options.rounds)
         yield violinid("verify", out / "fusion", take, other).row("`verify`, fusion")
         yield violinid("compare", out / "fusion", take, "--out", out / "page.html").row("`compare`, fusion")
         yield violinid("enroll", out / "fusion", "new", scales / "P01", "--out", out / "new.ckpt").row(

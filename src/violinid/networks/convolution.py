@@ -7,11 +7,11 @@ from torch.nn import functional
 from violinid.networks.tilings import Size, can_tile
 from violinid.networks.winograd import Winograd
 
-THIN_CHANNELS = 8
+THIN_CHANNELS, LONG_TAPS = 8, 16
 
 
 def _thin(image: Tensor, weight: Tensor, stride: Size, padding: Size) -> Tensor:
-    """With so few input channels, the stock backward passes cannot vectorise."""
+    """With so few input channels, the stock kernels are slow on the way back, and for long filters."""
     height, width = (
         (image.shape[2 + axis] + 2 * padding[axis] - weight.shape[2 + axis]) // stride[axis] + 1 for axis in (0, 1)
     )
@@ -23,7 +23,7 @@ def _thin(image: Tensor, weight: Tensor, stride: Size, padding: Size) -> Tensor:
 
 def convolve(image: Tensor, weight: Tensor, stride: Size, padding: Size) -> Tensor:
     thin = image.shape[1] <= THIN_CHANNELS
-    if thin and torch.is_grad_enabled() and weight.requires_grad:
+    if thin and (weight.shape[3] > LONG_TAPS or (torch.is_grad_enabled() and weight.requires_grad)):
         return _thin(image, weight, stride, padding)
     image = image.contiguous(memory_format=torch.channels_last)
     # bf16 is too coarse for Winograd's transforms.

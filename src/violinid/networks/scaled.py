@@ -95,6 +95,7 @@ def blank_peaks(shape: tuple[int, ...], dtype: torch.dtype, with_places: bool) -
 def fill_peaks(
     images: Sequence[Tensor], scales: Tensor, shift: Tensor, pool: Size, floor: float, peaks: Tensor, places: Tensor
 ) -> None:
+    assert images[0].shape == images[-1].shape  # The compiled loops check no bounds.
     inputs = (pixels(images[0]), pixels(images[-1])), _floats(scales), _floats(shift), pool, floor
     spread(partial(loops.find_peaks, *inputs, pixels(peaks), pixels(places)), peaks.shape[3])
 

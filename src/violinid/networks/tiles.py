@@ -66,8 +66,8 @@ def gather(
 ) -> None:
     """Transform the tiles from ``first`` to ``last``, each of ``size`` pixels, into (points, tiles, channels)."""
     _, height, width, channels = image.shape
+    points[:, last - first :] = 0  # The products take in the spare room too.
     padded = np.empty((size[1], channels), np.float32)
-    points[:, last - first :] = 0
     halfway = np.empty((len(across), size[0], channels), np.float32)
     for tile in range(last - first):
         clip, top, left = _corner(grid, first + tile)

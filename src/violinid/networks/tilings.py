@@ -9,7 +9,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
+import torch
 
 POINTS = (0, 1, -1, 0.5, -0.5, 2, -2)  # And infinity. More would cost too much precision.
 LONGEST_SIDE = 6
@@ -44,7 +44,7 @@ def side(outputs: int, taps: int, stride: int) -> Side:
 
     def interleaved(blocks: list[np.ndarray]) -> np.ndarray:
         places = [phase + stride * np.arange(block.shape[1]) for phase, block in enumerate(blocks)]
-        return block_diag(*blocks)[:, np.concatenate(places).argsort()]
+        return torch.block_diag(*map(torch.from_numpy, blocks)).numpy()[:, np.concatenate(places).argsort()]
 
     of_input, of_filter, of_output = map(list, zip(*phases, strict=True))
     return Side(interleaved(of_input), interleaved(of_filter), np.vstack(of_output))

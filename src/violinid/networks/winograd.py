@@ -72,6 +72,7 @@ class Winograd(torch.autograd.Function):
     def forward(ctx: Any, image: Tensor, weight: Tensor, stride: Size, padding: Size) -> Tensor:
         plan = ctx.plan = _Plan(len(image), image.shape[2:], weight.shape[2:], stride, padding)
         ctx.save_for_backward(image, weight)
+        assert image.shape[1] == weight.shape[1]  # The compiled loops check no bounds.
         if plan.saving < LEAST_SAVING:
             return functional.conv2d(image, weight, None, stride, padding)
         output, filters = blank((len(image), len(weight), *plan.output)), plan.filters(weight)
