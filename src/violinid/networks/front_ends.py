@@ -14,11 +14,9 @@ def _decibels(wave: Tensor, bank: Tensor) -> Tensor:
     """(batch, frames, bands)."""
     with in_float32(wave):
         window = torch.hann_window(FFT, device=wave.device)
-        # stft's own mirroring of the ends takes half as long as the transform.
-        mirrored = torch.cat([wave[:, 1 : FFT // 2 + 1].flip(1), wave, wave[:, -FFT // 2 - 1 : -1].flip(1)], 1).float()
-        spectrum = torch.stft(mirrored, FFT, HOP, window=window, center=False, return_complex=True).transpose(1, 2)
+        spectrum = torch.stft(wave.float(), FFT, HOP, window=window, return_complex=True).transpose(1, 2)
         power = spectrum.real.square().addcmul_(spectrum.imag, spectrum.imag)
-        return 10 * (power @ bank).clamp_(min=1e-10).log10()
+        return 10 * (power @ bank).clamp(min=1e-10).log10()
 
 
 class MelFrontEnd(nn.Module):

@@ -124,14 +124,17 @@ class _Peaks(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         places, scales, *images = ctx.saved_tensors
         routing = loops.Routing(pixels(gradient), pixels(places), ctx.pool)
-        of_scales, of_images = [], []
+        of_scales: list[Tensor] = []
+        of_images: list[Tensor | None] = []
         for image, scale, handover in zip(images, scales, ctx.handovers, strict=True):
             sums = spread(partial(loops.peak_sums, pixels(image), routing), image.shape[3])
             of_shift, of_scale = torch.from_numpy(np.sum(sums, 0))
             of_scales.append(of_scale)
-            of_images.append(_image_gradient(image, routing, scale, 0 * scale, 0 * scale) if handover is None else None)
-            if handover is not None:
+            if handover is None:
+                of_images.append(_image_gradient(image, routing, scale, 0 * scale, 0 * scale))
+            else:
                 handover.append((routing, scale))
+                of_images.append(None)
         return None, None, None, torch.stack(of_scales), of_shift, *of_images
 
 
