@@ -65,7 +65,7 @@ def test_convolutions_on_ragged_tiles_and_bands(shape, kernel, stride, thread_co
     found = [output, *torch.autograd.grad(output, inputs, direction)]
     for one, other in zip(found, [wanted, *torch.autograd.grad(wanted, exact, direction.double())], strict=True):
         assert one.shape == other.shape
-        assert (one - other).abs().max() < 5e-5 * other.abs().max()
+        assert (one - other).abs().max() < 2e-5 * other.abs().max()
 
 
 def layer_and_image(name):
@@ -115,7 +115,7 @@ def test_layers_compute_what_the_written_order_does(name, training, thread_count
 
 @pytest.mark.parametrize("name", LAYERS)
 def test_layers_in_bf16(name):
-    assert_as_written(*layer_and_image(name), 0.2, "bf16")
+    assert_as_written(*layer_and_image(name), 0.15, "bf16")
 
 
 @pytest.mark.parametrize("name", LAYERS)
