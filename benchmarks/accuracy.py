@@ -19,7 +19,7 @@ import violinid
 from violinid.allocator import keep_pages
 from violinid.data.folder import audio_files
 from violinid.evaluation.metrics import calibration_error, equal_error_rate
-from violinid.model import WEAK_MATCH, Identification
+from violinid.inference.model import WEAK_MATCH, Identification
 
 Rows = list[dict[str, str]]
 SCALES, OUT, OVERRIDES = Path(sys.argv[1]).resolve() / "cnsm_scales", Path(sys.argv[2]), sys.argv[3:]
@@ -118,17 +118,19 @@ def channel_and_strangers(rows: Rows) -> None:
 
 
 def new_session(rows: Rows) -> None:
-    heard = []
+    extracted = []
     for session in "12":
         test = [row for row in rows if row["session"] != session]
         said = answers(
             f"session-{session}", [row for row in rows if row["session"] == session], [row["path"] for row in test]
         )
-        heard += zip(test, said, strict=True)
+        extracted += zip(test, said, strict=True)
     names = sorted({row["performer"] for row in rows})
-    probabilities = np.array([[answer.probabilities[name] for name in names] for _, answer in heard])
-    error = calibration_error(probabilities, np.array([names.index(row["performer"]) for row, _ in heard]))
-    print(f"Saved models in a new session: {verdicts(answer for _, answer in heard)}; calibration error {error:.3f}")
+    probabilities = np.array([[answer.probabilities[name] for name in names] for _, answer in extracted])
+    error = calibration_error(probabilities, np.array([names.index(row["performer"]) for row, _ in extracted]))
+    print(
+        f"Saved models in a new session: {verdicts(answer for _, answer in extracted)}; calibration error {error:.3f}"
+    )
     # Pairs need one embedding space that has heard neither take, so each half of the players judges the other.
     within, across = [], []
     for half in (0, 1):

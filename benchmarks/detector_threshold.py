@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from violinid.audio import decode, presence
-from violinid.audio.augment import through_random_channel
+from violinid.analysis import pitch, presence
+from violinid.audio import decode
 from violinid.audio.dsp import inside
+from violinid.audio.effects import through_random_channel
+from violinid.core.parallel import threaded
 from violinid.data.synth import RATE, Piece, Player, perform
-from violinid.notes import pitch
-from violinid.parallel import threaded
 
 SCENES, SECONDS = 120, 6
 THRESHOLDS = np.arange(0.30, 0.70, 0.01)
@@ -55,8 +55,8 @@ def scene(number: int) -> pitch.PitchTrack:
         wave = played(line(int(rng.integers(55, 68)), rng), rng)
         if number % 4:
             wave = wave + ensemble(rng, (36, 48, 55)) * 10 ** (-rng.uniform(0, 12) / 20)
-    heard = through_random_channel((0.05 * wave).astype(np.float32), RATE, number)
-    return pitch.track_pitch(decode.resample(heard, RATE, pitch.RATE))
+    extracted = through_random_channel((0.05 * wave).astype(np.float32), RATE, number)
+    return pitch.track_pitch(decode.resample(extracted, RATE, pitch.RATE))
 
 
 def kept(track: pitch.PitchTrack, threshold: float) -> float:

@@ -28,8 +28,8 @@ class Side:
             keep_pages()
         import torch
 
-        from violinid.data.task import Task
-        from violinid.hardware import pick_device, tune_gpu
+        from violinid.core.hardware import pick_device, tune_gpu
+        from violinid.core.task import Task
         from violinid.networks.network import Network
 
         self.device, self.fast, self.precision = pick_device(), fast, precision
@@ -46,7 +46,7 @@ class Side:
     def train(self) -> None:
         import torch
 
-        from violinid.hardware import autocast
+        from violinid.core.hardware import autocast
 
         with autocast(self.device, self.precision):
             logits = self.network.train()(self.clips.to(self.device))
@@ -58,7 +58,7 @@ class Side:
     def infer(self) -> None:
         import torch
 
-        from violinid.networks.inference import infer
+        from violinid.networks.batches import infer
 
         if self.fast:
             infer(self.network, self.clips.numpy(), self.device, self.precision)
@@ -70,8 +70,8 @@ class Side:
         """Seconds a batch in a whole training epoch, with its loading and saving, and in a whole test."""
         import numpy as np
 
+        from violinid.core.settings import Machine, Recipe
         from violinid.data.tracks import WaveTrack
-        from violinid.settings import Machine, Recipe
         from violinid.training.clips import Labelled
         from violinid.training.loop import Loop
 
@@ -112,7 +112,7 @@ def _through_lightning(steps: int) -> tuple[float, float]:
 def _hardware() -> tuple[str, bool]:
     import torch
 
-    from violinid.hardware import has_bf16, pick_device
+    from violinid.core.hardware import has_bf16, pick_device
 
     device = pick_device()
     return torch.cuda.get_device_name() if device.type == "cuda" else "CPU", has_bf16(device)

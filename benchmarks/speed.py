@@ -12,7 +12,7 @@ import scale
 PARTS = {"networks": networks.measure, "commands": commands.measure, "scale": scale.measure}
 
 
-def processor() -> str:
+def cpu_name() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     return next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.processor())
@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="timed steps a side")
     parser.add_argument("--data", type=Path, default=os.environ.get("VIOLINID_TEST_DATA"), help="holds cnsm_scales/")
     options = parser.parse_args()
-    print(f"{processor()}, {os.cpu_count()} cores")
+    print(f"{cpu_name()}, {os.cpu_count()} cores")
     for part in options.parts or PARTS:
         rows = PARTS[part](options)
         header = next(rows)

@@ -14,10 +14,10 @@ import numpy as np
 import soundfile
 
 import violinid
-from violinid.audio.augment import through_random_channel
+from violinid.audio.effects import through_random_channel
+from violinid.core.parallel import threaded
 from violinid.data.synth import RATE, Piece, Player, perform
-from violinid.model import WEAK_MATCH
-from violinid.parallel import threaded
+from violinid.inference.model import WEAK_MATCH
 
 KNOWN, STRANGERS, TAKES = 8, 4, 10
 # How far each trait drifts, in standard deviations over players. A drifting day has a new tempo, violin and room too.

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from violinid import ViolinidError
-from violinid.notes.annotations import audacity_labels, read_annotation
+from violinid.analysis.annotations import audacity_labels, read_annotation
 
 NAN = np.nan
 SPANS = [[0.5, 1.25], [1.5, 2.0]]

@@ -7,16 +7,18 @@ import torchaudio
 from helpers import write_noise
 
 from violinid import ViolinidError
+from violinid.analysis.section import Preparation, cut
 from violinid.audio import decode
-from violinid.audio.augment import EFFECTS, augment
+from violinid.audio.effects import EFFECTS
 from violinid.audio.loudness import loudness_gain
-from violinid.audio.section import Preparation, cut
-from violinid.data.cache import FeatureCache
+from violinid.core.take import Take
 from violinid.data.folder import audio_files
 from violinid.data.synth import RATE, Piece, Player, perform
-from violinid.data.take import Take
-from violinid.data.tracks import Wave, WaveTrack, covering
+from violinid.data.tracks import WaveTrack, covering
+from violinid.features.cache import FeatureCache
+from violinid.features.waveform import Wave
 from violinid.networks.backbone import build_backbone
+from violinid.training.augmentation import augment
 
 
 def peak_hz(samples, rate):

@@ -16,7 +16,7 @@ from helpers import ROOT, command, json_lines, killed_at, results, run, table, w
 
 import violinid
 from violinid import ViolinidError
-from violinid.notes.annotations import read_annotation
+from violinid.analysis.annotations import read_annotation
 
 COMMANDS = (
     "train",

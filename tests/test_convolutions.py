@@ -7,14 +7,14 @@ import pytest
 import torch
 from torch.nn import functional
 
-from violinid.hardware import autocast
-from violinid.networks import threads, winograd
+from violinid.accelerate import threads, winograd
+from violinid.accelerate.convolution import convolve
+from violinid.accelerate.first_layer import FirstLayer
+from violinid.accelerate.mel_layer import MelLayer
+from violinid.accelerate.tall_filters import TallConvNorm
+from violinid.core.hardware import autocast
 from violinid.networks.blocks import Residual, SingerBlock
 from violinid.networks.conv_norm import ConvNorm
-from violinid.networks.convolution import convolve
-from violinid.networks.first_layer import FirstLayer
-from violinid.networks.mel_layer import MelLayer
-from violinid.networks.tall_filters import TallConvNorm
 
 # Images whose last rows and columns the pool leaves out, with channels that fill no whole vector.
 LAYERS = {
@@ -90,11 +90,11 @@ def results(layer, image, precision="float32"):
         with torch.no_grad():
             inferred = copy.deepcopy(layer).eval()(image)
     direction = torch.linspace(-1, 2, output.numel()).view(output.shape)
-    of_image, *of_weights = torch.autograd.grad((output * direction).sum(), [image, *layer.parameters()])
+    grad_image, *grad_weights = torch.autograd.grad((output * direction).sum(), [image, *layer.parameters()])
     statistics = [value for name, value in layer.named_buffers() if "running" in name]
     # Which of the tied places is free, so the silent clip is compared by its sum.
-    of_image = torch.cat([of_image[0].sum()[None] / 10, of_image[1:].flatten()])
-    return output, inferred, of_image, torch.cat([each.flatten() for each in of_weights]), torch.cat(statistics)
+    grad_image = torch.cat([grad_image[0].sum()[None] / 10, grad_image[1:].flatten()])
+    return output, inferred, grad_image, torch.cat([each.flatten() for each in grad_weights]), torch.cat(statistics)
 
 
 def assert_as_written(layer, image, tolerance, precision="float32"):

@@ -10,13 +10,14 @@ from hydra import compose, initialize_config_dir
 
 import violinid
 from violinid.cli.runs import parse_settings
+from violinid.core.confusion import confusion, summary
+from violinid.core.settings import FinetuneSettings
 from violinid.data.demo import write_take
 from violinid.data.synth import Piece, Player
 from violinid.evaluation import metrics
-from violinid.evaluation.calibration import Calibration, HeldOut
-from violinid.evaluation.cross_validation import Study
+from violinid.evaluation.cross_validation import CrossValidation
+from violinid.inference.calibration import Calibration, HeldOut
 from violinid.methods.thesis_features import SETS, expanded
-from violinid.settings import FinetuneSettings
 
 METHODS = {
     "fusion": ["pretrained=none", "model.copies=1"],
@@ -33,14 +34,14 @@ METHODS = {
 def test_renaming_the_test_side_changes_no_prediction_and_the_file_is_whole(model, players, tmp_path, monkeypatch):
     settings = [players / "takes.csv", f"model={model}", *METHODS[model], "refit=false"]
     run("finetune", *settings, f"hydra.run.dir={tmp_path}/true")
-    original = Study.run_fold
+    original = CrossValidation.run_fold
 
     def with_renamed_test_side(self, method, number):
         test = self.split.folds[number].test
         self.labels[test] = (self.labels[test] + 1) % 3
         return original(self, method, number)
 
-    monkeypatch.setattr(Study, "run_fold", with_renamed_test_side)
+    monkeypatch.setattr(CrossValidation, "run_fold", with_renamed_test_side)
     run("finetune", *settings, f"hydra.run.dir={tmp_path}/renamed")
     true, renamed = (table(tmp_path / name / "predictions.csv") for name in ("true", "renamed"))
     for first, second in zip(true, renamed, strict=True):
@@ -163,9 +164,7 @@ def test_metrics_agree_with_scikit_learn():
     from sklearn.metrics import f1_score
 
     truth, guess = np.random.default_rng(0).integers(4, size=(2, 60))
-    assert metrics.summary(metrics.confusion(truth, guess, 4))["macro_f1"] == pytest.approx(
-        f1_score(truth, guess, average="macro")
-    )
+    assert summary(confusion(truth, guess, 4))["macro_f1"] == pytest.approx(f1_score(truth, guess, average="macro"))
 
 
 def test_intervals_resample_groups():

@@ -11,16 +11,16 @@ import torch
 from torch.nn import functional
 
 import violinid
-from violinid.audio.section import AS_RECORDED
-from violinid.data.task import Task
-from violinid.hardware import autocast
+from violinid.analysis.section import AS_RECORDED
+from violinid.core.hardware import autocast
+from violinid.core.task import Task
+from violinid.core.tensor_files import load_tensors
+from violinid.inference.model import Model
 from violinid.methods.network import NetworkIdentifier
-from violinid.model import Model
 from violinid.networks.backbone import backbone_names
 from violinid.networks.front_ends import MelodyImage, SingerFrontEnd
 from violinid.networks.network import Network
 from violinid.networks.upstream import import_upstream
-from violinid.tensor_files import load_tensors
 
 CPU = torch.device("cpu")
 # Classes, parameters, and the fewest samples that it takes.

@@ -4,19 +4,19 @@ import librosa
 import numpy as np
 import pytest
 
-from violinid.audio import decode, presence
+from violinid.analysis import pitch, presence
+from violinid.analysis.crepe import crepe_pitch
+from violinid.analysis.section import Preparation, cut, sections
+from violinid.analysis.timing import Timing
+from violinid.audio import decode
 from violinid.audio.dsp import inside
-from violinid.audio.section import Preparation, cut, sections
+from violinid.core.take import Take
 from violinid.data.folder import audio_files
 from violinid.data.synth import RATE, Piece, Player, perform
-from violinid.data.take import Take
+from violinid.features.profiles import Profiles
+from violinid.features.timbre import timbre_frames
+from violinid.features.vibrato import Vibrato
 from violinid.methods import densities
-from violinid.notes import pitch
-from violinid.notes.align import Profiles
-from violinid.notes.crepe import crepe_pitch
-from violinid.notes.timbre import timbre_frames
-from violinid.notes.timing import Timing
-from violinid.notes.vibrato import Vibrato
 
 STEMS = ("01", "03", "05", "07", "09")
 
@@ -64,13 +64,13 @@ def test_crepe_finds_the_pitch_repeats_itself_and_leaves_silence_unvoiced():
 def test_timbre_agrees_with_librosa():
     samples = decode.resample(held_note(64).samples, RATE, 44_100)
     samples += np.float32(1e-3) * np.random.default_rng(0).standard_normal(len(samples), np.float32)
-    heard = {"y": samples, "sr": 44_100}
+    audio = {"y": samples, "sr": 44_100}
     feature = librosa.feature
     expected = [
-        feature.spectral_centroid(**heard),
-        feature.spectral_bandwidth(**heard),
-        feature.spectral_contrast(**heard),
-        feature.mfcc(**heard, n_mfcc=13),
+        feature.spectral_centroid(**audio),
+        feature.spectral_bandwidth(**audio),
+        feature.spectral_contrast(**audio),
+        feature.mfcc(**audio, n_mfcc=13),
         feature.rms(y=samples),
         feature.zero_crossing_rate(samples),
     ]
@@ -130,25 +130,25 @@ def test_performances_are_aligned_and_a_skipped_passage_is_left_out(seed):
     rng = np.random.default_rng(seed)
     piece = Piece.compose(70, rng, beat=0.35)
     everything, skipping = np.arange(70), np.r_[:25, 45:70]
-    played, heard = [], []
+    played, audio = [], []
     for number, (player, notes) in enumerate(zip(Player.cast(4, rng), [everything] * 3 + [skipping], strict=True)):
         performance = perform(player, Piece(piece.pitches[notes], piece.seconds[notes]), rng, number, number)
         played.append(np.full(70, np.nan))
         played[-1][notes] = performance.notes[:, 0]
-        heard.append((Take(f"{number}.wav", piece="p"), Profiles()(section_of(performance.samples))))
-    reference = Timing.learn(heard, strict=True).references["p"]
+        audio.append((Take(f"{number}.wav", piece="p"), Profiles()(section_of(performance.samples))))
+    reference = Timing.learn(audio, strict=True).references["p"]
     template = next(
         truth
-        for truth, (_, features) in zip(played, heard, strict=True)
+        for truth, (_, features) in zip(played, audio, strict=True)
         if np.array_equal(features["onsets"], reference.template)
     )
     stands_for = np.abs(reference.template[:, None] - template).argmin(0)
-    aligned = np.array([reference.matched(*each)[stands_for] for each in heard])
+    aligned = np.array([reference.matched(*each)[stands_for] for each in audio])
     share = np.mean((np.abs(aligned - played) <= 0.05)[np.isfinite(played)])
     print(f"aligned within 50 ms: {share:.3f}")
     assert share >= 0.9
     assert np.isnan(aligned[3, 27:43]).all()
-    assert np.abs(np.diff(reference.timed(reference.matched(*heard[3])).deviation)).max() < 1
+    assert np.abs(np.diff(reference.timed(reference.matched(*audio[3])).deviation)).max() < 1
 
 
 @pytest.mark.parametrize("seed", [0, 1])

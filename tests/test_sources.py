@@ -16,9 +16,9 @@ import pytest
 from helpers import QUICK_NETWORK, results, run, write_noise
 
 from violinid import ViolinidError
+from violinid.core.tags import TAGS
 from violinid.data.sources import artist20, download, jamendo, msd, mtat
 from violinid.data.sources.pickles import read_pickle
-from violinid.data.sources.tags import TAGS
 from violinid.networks import published
 
 

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from violinid import ViolinidError
+from violinid.core.take import Row, Take
 from violinid.data.splits import shared_columns, split_rows
-from violinid.data.take import Row, Take
 
 
 def row(path, performer, start=0, **columns):

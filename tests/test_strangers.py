@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import violinid
-from violinid.evaluation.calibration import Calibration, HeldOut
+from violinid.inference.calibration import Calibration, HeldOut
+from violinid.inference.model import WEAK_MATCH
 from violinid.methods.discriminant import Angular, Gaussian
-from violinid.model import WEAK_MATCH
 
 
 def thresholds(known, strangers, across_sessions):

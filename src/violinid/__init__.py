@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from violinid.errors import ViolinidError
+from violinid.core.errors import ViolinidError
 
 if TYPE_CHECKING:
     from os import PathLike
 
-    from violinid.model import Model
+    from violinid.inference.model import Model
 
 __all__ = ["ViolinidError", "load"]
 
@@ -19,6 +19,6 @@ def load(model: str | PathLike[str], device: str = "auto") -> Model:
 
     ``device`` is ``auto``, ``cpu`` or a torch device name. Raises ViolinidError if the file is unusable.
     """
-    from violinid.model_file import open_model  # Importing the package must not import torch.
+    from violinid.inference.model_file import open_model  # Importing the package must not import torch.
 
     return open_model(model, device)

@@ -1,0 +1,1 @@
+"""Decoding, loudness, fingerprints and signal processing."""

@@ -11,7 +11,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from violinid.errors import ViolinidError
+from violinid.core.errors import ViolinidError
 
 FFMPEG_SUFFIXES = {".m4a", ".mp4", ".aac", ".wma", ".webm"}
 SUFFIXES = FFMPEG_SUFFIXES | {

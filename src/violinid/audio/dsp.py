@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import torch
 
-from violinid.errors import ViolinidError
+from violinid.core.errors import ViolinidError
 
 try:
     from torchaudio import functional as audio_functional

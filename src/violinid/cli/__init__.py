@@ -1,0 +1,1 @@
+"""Arguments, Hydra and printing."""

@@ -3,9 +3,9 @@
 import sys
 from argparse import Namespace
 
+from violinid.core.errors import ViolinidError
+from violinid.core.files import data_home
 from violinid.data.sources.download import OFFERS
-from violinid.errors import ViolinidError
-from violinid.files import data_home
 
 
 def download(options: Namespace) -> int:

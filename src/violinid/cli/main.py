@@ -10,8 +10,9 @@ from pathlib import Path
 
 from violinid.allocator import keep_pages
 from violinid.cli.terminal import complain, show_notices
-from violinid.errors import ViolinidError
+from violinid.core.errors import ViolinidError
 
+RUNS = ("train", "finetune")  # Every other command has a module of its own name.
 MODEL_HELP = "a model file or run folder, a published name such as mtat/musicnn, or one of upstream's .pth files"
 OVERRIDE_HELP = "a setting such as model=musicnn; --cfg job prints them all, and -m sweeps over a,b,c"
 
@@ -26,9 +27,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(
-        name: str, module: str, summary: str, example: str, with_model: bool = False
-    ) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, example: str, with_model: bool = False) -> argparse.ArgumentParser:
         own = commands.add_parser(
             name,
             help=summary,
@@ -36,7 +35,6 @@ def build_parser() -> argparse.ArgumentParser:
             epilog=f"example:\n  violinid {name} {example}",
             formatter_class=layout,
         )
-        own.set_defaults(module=module)
         if with_model:
             own.add_argument("model", metavar="MODEL", help=MODEL_HELP)
             own.add_argument("--device", default="auto", help="auto, cpu or cuda")
@@ -47,7 +45,6 @@ def build_parser() -> argparse.ArgumentParser:
 
     own = command(
         "finetune",
-        "runs",
         "Learn to tell performers apart, score the result and save the model.",
         '"My recordings" split.folds=all',
     )
@@ -55,22 +52,21 @@ def build_parser() -> argparse.ArgumentParser:
         "data", metavar="FOLDER_OR_CSV", nargs="?", help="the recordings; the synthetic demo set if left out"
     )
     own.add_argument("overrides", metavar="OVERRIDE", nargs="*", help=OVERRIDE_HELP)
-    own = command("train", "runs", "Pretrain a network on a source task.", "model=harmonic_cnn data=mtat")
+    own = command("train", "Pretrain a network on a source task.", "model=harmonic_cnn data=mtat")
     own.add_argument("overrides", metavar="OVERRIDE", nargs="*", help=OVERRIDE_HELP)
 
-    own = command("identify", "use", "Name the player of each take.", "model.ckpt take.flac more_takes/ --json", True)
+    own = command("identify", "Name the player of each take.", "model.ckpt take.flac more_takes/ --json", True)
     takes(own)
     own.add_argument("--json", action="store_true", help="print one JSON object a line")
     own.add_argument("--timeline", action="store_true", help="also say who plays when")
     own.add_argument("--piece", help="the piece played, for timing features; with a movement, piece/movement")
     own.add_argument("--notes", type=Path, help="a label file with the notes of the one take")
     own.add_argument("--regions", type=Path, help="a label file with where the violin plays in the one take")
-    own = command("embed", "use", "Export an embedding of each take.", "model.ckpt takes/ --out embeddings.npz", True)
+    own = command("embed", "Export an embedding of each take.", "model.ckpt takes/ --out embeddings.npz", True)
     takes(own)
     own.add_argument("--out", metavar="FILE", type=Path, required=True, help="a .npz, .npy or .csv file")
     own = command(
         "enroll",
-        "use",
         "Add a performer from a few takes, with no retraining.",
         'model.ckpt "New name" takes/ --out new.ckpt',
         True,
@@ -78,11 +74,11 @@ def build_parser() -> argparse.ArgumentParser:
     own.add_argument("name", metavar="NAME")
     takes(own)
     own.add_argument("--out", metavar="NEW", type=Path, required=True, help="the new model file")
-    own = command("verify", "use", "Say whether two takes are by one player.", "model.ckpt a.flac b.flac", True)
+    own = command("verify", "Say whether two takes are by one player.", "model.ckpt a.flac b.flac", True)
     own.add_argument("first", metavar="A", type=Path)
     own.add_argument("second", metavar="B", type=Path)
     own.add_argument("--json", action="store_true", help="print a JSON object")
-    own = command("compare", "use", "Say which performers a take resembles, and how.", "model.ckpt lesson.flac", True)
+    own = command("compare", "Say which performers a take resembles, and how.", "model.ckpt lesson.flac", True)
     own.add_argument("take", metavar="TAKE", type=Path)
     own.add_argument(
         "--out", metavar="FILE", type=Path, help="the page with the plots (default: TAKE.compare.html here)"
@@ -95,7 +91,6 @@ def build_parser() -> argparse.ArgumentParser:
     }
     own = command(
         "notes",
-        "inspect",
         "Write the notes and the playing regions found, as labels to correct.",
         "take.flac --out labels/",
     )
@@ -103,15 +98,15 @@ def build_parser() -> argparse.ArgumentParser:
     own.add_argument("--out", metavar="FOLDER", type=Path, default=Path(), help="where to write (default: here)")
     own.add_argument("--keep", **keep)  # type: ignore[arg-type]
     own.add_argument("--tracker", choices=("comb", "melodia"), default="comb")
-    own = command("check", "inspect", "Look over a set of recordings before training.", "recordings/")
+    own = command("check", "Look over a set of recordings before training.", "recordings/")
     own.add_argument("data", metavar="FOLDER_OR_CSV", type=Path)
     own.add_argument("--pattern", help="the folder's layout, such as '{performer}/{instrument}/*'")
     own.add_argument("--label", default="performer", help="the column to predict")
     own.add_argument("--keep", **keep)  # type: ignore[arg-type]
-    own = command("report", "inspect", "Compare runs in one table and chart.", "runs/ --out comparison/")
+    own = command("report", "Compare runs in one table and chart.", "runs/ --out comparison/")
     own.add_argument("paths", metavar="RUN_OR_SWEEP", nargs="+", type=Path)
     own.add_argument("--out", metavar="FOLDER", type=Path, default=Path(), help="where to write (default: here)")
-    own = command("download", "download", "Fetch a source set.", "mtat")
+    own = command("download", "Fetch a source set.", "mtat")
     own.add_argument(
         "name",
         metavar="NAME",
@@ -125,17 +120,15 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _run(arguments: Sequence[str]) -> int:
-    if arguments[:1] in (["train"], ["finetune"]) and not {"-h", "--help"} & set(arguments):
-        options = argparse.Namespace(
-            command=arguments[0], module="runs", overrides=arguments[1:]
-        )  # Hydra parses these.
+    if arguments and arguments[0] in RUNS and not {"-h", "--help"} & set(arguments):
+        options = argparse.Namespace(command=arguments[0], overrides=arguments[1:])  # Hydra parses these.
     else:
         options = build_parser().parse_args(arguments)
     show_notices()
     keep_pages()
     gc.disable()  # Importing torch makes many lasting objects. Searching them for cycles only costs time.
     try:
-        module = importlib.import_module(f"violinid.cli.{options.module}")
+        module = importlib.import_module(f"violinid.cli.{'runs' if options.command in RUNS else options.command}")
     finally:
         gc.freeze()
         gc.enable()

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from violinid.core.errors import ViolinidError
 from violinid.data.folder import audio_files
-from violinid.errors import ViolinidError
 
 
 def expand(paths: Sequence[Path]) -> list[Path]:

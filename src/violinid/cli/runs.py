@@ -20,9 +20,9 @@ from omegaconf.errors import OmegaConfBaseException
 from violinid.allocator import keep_pages
 from violinid.cli.summary import print_summary
 from violinid.cli.terminal import complain, show_notices
-from violinid.errors import ViolinidError
-from violinid.files import read_text, write_bytes, write_text
-from violinid.settings import FinetuneSettings, Settings
+from violinid.core.errors import ViolinidError
+from violinid.core.files import read_text, write_bytes, write_text
+from violinid.core.settings import FinetuneSettings, Settings
 
 PACKAGE = Path(__file__).resolve().parents[1]
 CONFIG_FOLDER = (
@@ -108,7 +108,7 @@ def _perform(settings: Settings, folder: Path) -> dict[str, Any]:
 
 
 def _run_in(folder: Path, config: DictConfig, kind: type[Settings]) -> float | None:
-    from violinid.hardware import is_main_rank
+    from violinid.core.hardware import is_main_rank
 
     saved = folder / "config.yaml"
     if config.resume:

@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from violinid.quiet import quieten_libraries
+from violinid.core.quiet import quieten_libraries
 
 
 class _Notices(logging.Handler):

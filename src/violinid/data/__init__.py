@@ -1,0 +1,1 @@
+"""Takes, splits and source sets."""

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from violinid.data.cache import Features
-from violinid.data.overview import file_times, playing_seconds
-from violinid.data.take import Row, Take
-from violinid.errors import ViolinidError
+from violinid.core.errors import ViolinidError
+from violinid.core.protocols import Features
+from violinid.core.take import Row, Take
+from violinid.features.overview import file_times, playing_seconds
 
 
 def cut_into_clips(rows: Sequence[Row], features: Mapping[Take, Features], seconds: float) -> list[Row]:

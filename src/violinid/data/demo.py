@@ -8,9 +8,9 @@ import numpy as np
 import soundfile
 from filelock import FileLock
 
+from violinid.core.files import cache_home, write_bytes, write_csv
+from violinid.core.parallel import progress, threaded
 from violinid.data.synth import RATE, Piece, Player, perform
-from violinid.files import cache_home, write_bytes, write_csv
-from violinid.parallel import progress, threaded
 
 PLAYERS, PIECES, NOTES = 5, 10, 13
 TAGGED_CLIPS = 200

@@ -6,11 +6,11 @@ import numpy as np
 
 from violinid.audio import decode
 from violinid.audio.fingerprint import RATE, alike_pairs, same_waveform
-from violinid.data.cache import Features
+from violinid.core.errors import ViolinidError, listing
+from violinid.core.files import sha256
+from violinid.core.protocols import Features
+from violinid.core.take import Row, Take
 from violinid.data.splits import Split
-from violinid.data.take import Row, Take
-from violinid.errors import ViolinidError, listing
-from violinid.files import sha256
 
 
 def _excerpt(take: Take, at: float, seconds: float) -> np.ndarray:
@@ -20,11 +20,11 @@ def _excerpt(take: Take, at: float, seconds: float) -> np.ndarray:
 
 def duplicate_pairs(rows: Sequence[Row], features: Mapping[Take, Features]) -> list[tuple[Row, Row]]:
     """Rows with identical or overlapping audio or, where they have none, identical annotation files."""
-    heard = [row for row in rows if row.take.path]
-    prints = [features[row.take]["fingerprint"] for row in heard]
+    with_audio = [row for row in rows if row.take.path]
+    prints = [features[row.take]["fingerprint"] for row in with_audio]
     pairs = []
     for (first, second), match in alike_pairs(prints).items():
-        one, other = heard[first], heard[second]
+        one, other = with_audio[first], with_audio[second]
         if same_waveform(
             _excerpt(one.take, match.first_at, match.seconds),
             _excerpt(other.take, match.second_at, match.seconds),

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from violinid.audio.decode import SUFFIXES
+from violinid.core.errors import ViolinidError, listing
+from violinid.core.names import tidy
 from violinid.data.manifest import Entry, column_name
-from violinid.data.names import tidy
-from violinid.errors import ViolinidError, listing
 
 DEFAULT_PATTERN = "{performer}/{session}/…"
 CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}

@@ -6,10 +6,10 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from violinid.data.names import folded, tidy
-from violinid.data.times import may_be_thousands, parse_seconds
-from violinid.errors import ViolinidError
-from violinid.files import read_text
+from violinid.core.errors import ViolinidError
+from violinid.core.files import read_text
+from violinid.core.names import folded, tidy
+from violinid.core.times import may_be_thousands, parse_seconds
 
 MOST_MEGABYTES = 100
 HEADER_SEARCH_LINES = 50

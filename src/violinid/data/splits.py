@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from violinid.core.errors import ViolinidError, listing
+from violinid.core.take import Row
 from violinid.data.manifest import column_name
-from violinid.data.take import Row
-from violinid.errors import ViolinidError, listing
 
 PREFERENCE = ("session", "album", "piece", "instrument", "recording")
 HELD_OUT = 0.2

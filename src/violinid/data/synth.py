@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy import fft
 
-from violinid.notes.pitch import hz
+from violinid.analysis.pitch import hz
 
 RATE = 22_050
 SCALE = (0, 2, 4, 5, 7, 9, 11)

@@ -4,13 +4,13 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+from violinid.analysis.annotations import read_annotation, read_regions
 from violinid.audio.decode import probe
+from violinid.core.errors import ViolinidError, listing
+from violinid.core.names import one_spelling, tidy
+from violinid.core.take import Row, Take, nested_value
 from violinid.data.folder import read_folder
 from violinid.data.manifest import Entry, column_name, read_manifest
-from violinid.data.names import one_spelling, tidy
-from violinid.data.take import Row, Take, nested_value
-from violinid.errors import ViolinidError, listing
-from violinid.notes.annotations import read_annotation, read_regions
 
 log = logging.getLogger(__name__)
 END_SLACK_SECONDS = 1.0  # People round the end of a track up.

@@ -1,53 +1,14 @@
 """What a network hears of a take, and the clips that are cut from it."""
 
 import math
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
 from violinid.audio import decode
-from violinid.audio.section import Section
-from violinid.data.cache import Extractor, Features
+from violinid.core.protocols import Features, Track
+from violinid.features.waveform import INT16_SCALE
 from violinid.networks.backbone import Backbone
-from violinid.notes.crepe import crepe_pitch
-
-INT16_SCALE = 32_767
-
-
-@dataclass(frozen=True)
-class Wave:
-    rate: int
-    compact: bool = False  # 16 bits, which halves the cache of a source set.
-
-    @property
-    def bytes_a_second(self) -> float:
-        return self.rate * (2 if self.compact else 4)
-
-    def __call__(self, section: Section) -> dict[str, np.ndarray]:
-        wave = section.playing(self.rate)
-        return {"wave": np.rint(wave.clip(-1, 1) * INT16_SCALE).astype(np.int16) if self.compact else wave}
-
-
-@dataclass(frozen=True)
-class Melody:
-    size: str
-    bytes_a_second = 125
-
-    def __call__(self, section: Section) -> dict[str, np.ndarray]:
-        return {"melody": crepe_pitch(section.playing(Backbone.rate), self.size)}
-
-
-def input_extractors(backbone: Backbone, compact: bool = False) -> list[Extractor]:
-    return [Wave(backbone.rate, compact), *([Melody(backbone.melody)] if backbone.melody else [])]
-
-
-class Track(Protocol):
-    positions: int  # How many places a clip can start at.
-    clips: int  # How many clips cover it.
-
-    def clip(self, position: int) -> np.ndarray: ...
 
 
 def covering(track: Track, most: int | None = None) -> np.ndarray:

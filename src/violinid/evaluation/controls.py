@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from violinid.data.cache import Features
-from violinid.evaluation.cross_validation import Study
-from violinid.evaluation.metrics import confusion, summary
-from violinid.notes.timing import played_onsets
+from violinid.analysis.timing import played_onsets
+from violinid.core.confusion import confusion, summary
+from violinid.core.protocols import Features
+from violinid.evaluation.cross_validation import CrossValidation
 
 
 def _notes_played(features: Features) -> np.ndarray:
@@ -23,36 +23,36 @@ CONTROLS: dict[str, Callable[[Features], np.ndarray]] = {
 }
 
 
-def _score(study: Study, values: np.ndarray) -> dict[str, float]:
+def _score(cv: CrossValidation, values: np.ndarray) -> dict[str, float]:
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    matrix = np.zeros((len(study.classes),) * 2, int)
-    for fold in study.split.folds:
-        train, units = np.r_[fold.train, fold.valid], study.units(fold.test)
+    matrix = np.zeros((len(cv.classes),) * 2, int)
+    for fold in cv.split.folds:
+        train, units = np.r_[fold.train, fold.valid], cv.units(fold.test)
         classifier = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced", max_iter=200))
         with warnings.catch_warnings(action="ignore"):  # Of slow convergence, and of few takes a class.
-            classifier.fit(values[train], study.labels[train])
+            classifier.fit(values[train], cv.labels[train])
         guess = classifier.predict([values[unit].mean(0) for unit in units])
-        matrix += confusion(study.labels[[unit[0] for unit in units]], guess, len(study.classes))
+        matrix += confusion(cv.labels[[unit[0] for unit in units]], guess, len(cv.classes))
     return summary(matrix)
 
 
-def control_scores(study: Study) -> dict[str, dict[str, float] | None]:
+def control_scores(cv: CrossValidation) -> dict[str, dict[str, float] | None]:
     """None for a control that needs audio where there is none."""
-    chance = 1 / len(study.classes)
+    chance = 1 / len(cv.classes)
     scores: dict[str, dict[str, float] | None] = {
         "chance": {"accuracy": chance, "macro_f1": chance},
         **dict.fromkeys(CONTROLS),
     }
-    if all(each.take.path for each in study.heard):
+    if all(each.take.path for each in cv.extracted):
         return scores | {
-            name: _score(study, np.array([measure(each.features) for each in study.heard]))
+            name: _score(cv, np.array([measure(each.features) for each in cv.extracted]))
             for name, measure in CONTROLS.items()
         }
     lengths = [
         features["seconds"].sum() if take.path else np.ptp(played_onsets(take, features))
-        for take, features in study.heard
+        for take, features in cv.extracted
     ]
-    return scores | {"duration_and_level": _score(study, np.log1p(lengths)[:, None])}
+    return scores | {"duration_and_level": _score(cv, np.log1p(lengths)[:, None])}

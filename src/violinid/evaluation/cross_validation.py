@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from violinid.core.confusion import confusion
+from violinid.core.parallel import progress
+from violinid.core.take import Row
 from violinid.data.splits import Split, codes
-from violinid.data.take import Row
-from violinid.evaluation.calibration import Calibration, HeldOut
-from violinid.evaluation.metrics import confusion
-from violinid.methods.base import Examples, Heard, Identifier, Method
-from violinid.parallel import progress
+from violinid.inference.calibration import Calibration, HeldOut
+from violinid.methods.base import Examples, Identifier, Method, TakeFeatures
 
 TAKES_AT_ONCE = 32
 
@@ -26,9 +26,9 @@ class FoldResult:
 
 
 @dataclass
-class Study:
+class CrossValidation:
     rows: Sequence[Row]
-    heard: Sequence[Heard]
+    extracted: Sequence[TakeFeatures]
     split: Split
     evaluate_by: str
     refit: bool = False
@@ -40,7 +40,7 @@ class Study:
         self.across_sessions = self.split.by in ("session", "album")
 
     def examples(self, members: np.ndarray) -> Examples:
-        return Examples([self.heard[index] for index in members], self.labels[members])
+        return Examples([self.extracted[index] for index in members], self.labels[members])
 
     def units(self, members: np.ndarray) -> list[np.ndarray]:
         """The rows that share one decision: a performer's part of a recording, or of a group."""
@@ -52,7 +52,9 @@ class Study:
         """Each unit's statistics, and the confusion of single clips."""
         totals, clips = {}, np.zeros((len(self.classes),) * 2, int)
         for batch in np.array_split(members, len(members) // TAKES_AT_ONCE + 1):
-            for index, windows in zip(batch, identifier.summarise([self.heard[index] for index in batch]), strict=True):
+            for index, windows in zip(
+                batch, identifier.summarise([self.extracted[index] for index in batch]), strict=True
+            ):
                 totals[index] = windows.stats.sum(0)
                 if identifier.by_clip:
                     guess = identifier.scores(windows.stats).argmax(1)
@@ -90,7 +92,7 @@ class Study:
 
     def run(self, method: Method) -> tuple[list[FoldResult], Identifier, Calibration]:
         """The folds' results, and the model to keep: fitted on everything, or else the last fold's."""
-        method.prepare(self.heard)
+        method.prepare(self.extracted)
         results = []
         for number in progress(range(len(self.split.folds)), "Folds"):
             result, identifier, calibration = self.run_fold(method, number)

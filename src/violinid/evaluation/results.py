@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from violinid.core.confusion import confusion, per_class, summary
 from violinid.data.splits import codes
 from violinid.evaluation import metrics
 from violinid.evaluation.controls import control_scores
-from violinid.evaluation.cross_validation import FoldResult, Study
+from violinid.evaluation.cross_validation import CrossValidation, FoldResult
 
 GROUPS_FOR_AN_INTERVAL = 5
 
@@ -28,15 +29,15 @@ def _guesses(scores: np.ndarray, evidence: np.ndarray) -> np.ndarray:
     return np.where(evidence, scores.argmax(1), scores.shape[1])
 
 
-def decisions(study: Study, folds: Sequence[FoldResult]) -> list[Decision]:
-    names = [*study.classes, ""]
+def decisions(cv: CrossValidation, folds: Sequence[FoldResult]) -> list[Decision]:
+    names = [*cv.classes, ""]
     return [
         Decision(
-            "; ".join(dict.fromkeys(study.rows[index].take.recording for index in unit)),
+            "; ".join(dict.fromkeys(cv.rows[index].take.recording for index in unit)),
             number,
             names[truth],
             names[guess],
-            dict(zip(study.classes, probabilities.tolist(), strict=True)),
+            dict(zip(cv.classes, probabilities.tolist(), strict=True)),
         )
         for number, fold in enumerate(folds, 1)
         for unit, truth, guess, probabilities in zip(
@@ -49,49 +50,47 @@ def decisions(study: Study, folds: Sequence[FoldResult]) -> list[Decision]:
     ]
 
 
-def pooled_scores(study: Study, folds: Sequence[FoldResult]) -> dict[str, Any]:
-    size = len(study.classes) + 1
+def pooled_scores(cv: CrossValidation, folds: Sequence[FoldResult]) -> dict[str, Any]:
+    size = len(cv.classes) + 1
     truth = np.concatenate([fold.held_out.truth for fold in folds])
     evidence = np.concatenate([fold.evidence for fold in folds])
     guess = _guesses(np.concatenate([fold.held_out.scores for fold in folds]), evidence)
-    matrix = metrics.confusion(truth, guess, size)
+    matrix = confusion(truth, guess, size)
     groups, resampled = (
-        codes([study.split.groups[unit[0]] for fold in folds for unit in fold.units]),
-        f"groups by {study.split.by}",
+        codes([cv.split.groups[unit[0]] for fold in folds for unit in fold.units]),
+        f"groups by {cv.split.by}",
     )
     if groups.max() + 1 < GROUPS_FOR_AN_INTERVAL:
         groups, resampled = (
             codes(list(zip(groups, truth, strict=True))),
             f"each performer's part of the {resampled}",
         )
-    by_class = metrics.per_class(matrix)
+    by_class = per_class(matrix)
     same, cosines = map(np.concatenate, zip(*(fold.held_out.pairs() for fold in folds), strict=True))
     scores = {
-        "recording": metrics.summary(matrix)
+        "recording": summary(matrix)
         | {
             "count": len(truth),
             "unanswered": int((~evidence).sum()),
             "intervals": metrics.intervals(truth, guess, groups, size),
             "resampled": resampled,
         },
-        "controls": control_scores(study),
+        "controls": control_scores(cv),
         "calibration_error": metrics.calibration_error(np.concatenate([fold.probabilities for fold in folds]), truth),
         "verification_eer": metrics.equal_error_rate(same, cosines) if 0 < same.sum() < len(same) else None,
-        "classes": study.classes,
+        "classes": cv.classes,
         "confusion": matrix[:-1, :-1].tolist(),
         "performers": {
             name: {measure: float(values[number]) for measure, values in by_class.items()}
             | {"count": int(matrix[number].sum())}
-            for number, name in enumerate(study.classes)
+            for number, name in enumerate(cv.classes)
         },
         "table": {
-            name: metrics.summary(
-                metrics.confusion(truth, np.concatenate([fold.alternatives[name].argmax(1) for fold in folds]), size)
-            )
+            name: summary(confusion(truth, np.concatenate([fold.alternatives[name].argmax(1) for fold in folds]), size))
             for name in folds[0].alternatives
             if all(name in fold.alternatives for fold in folds)
         },
     }
     if folds[0].clips is not None:
-        scores["clip"] = metrics.summary(np.sum([fold.clips for fold in folds if fold.clips is not None], axis=0))
+        scores["clip"] = summary(np.sum([fold.clips for fold in folds if fold.clips is not None], axis=0))
     return scores

@@ -1,0 +1,1 @@
+"""The ways to learn performers, and their one registry."""

@@ -13,25 +13,26 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import torch
 
-from violinid.data.cache import Extractor, Features
-from violinid.data.overview import file_times, playing_seconds
-from violinid.data.take import Take
+from violinid.core.protocols import Features
+from violinid.core.take import Take
+from violinid.features.extractor import Extractor
+from violinid.features.overview import file_times, playing_seconds
 
 WINDOW_SECONDS = 3.0
 
 
-class Heard(NamedTuple):
+class TakeFeatures(NamedTuple):
     take: Take
     features: Features
 
 
 @dataclass(frozen=True)
 class Examples:
-    heard: Sequence[Heard]
+    extracted: Sequence[TakeFeatures]
     labels: np.ndarray
 
     def __add__(self, other: "Examples") -> "Examples":
-        return Examples([*self.heard, *other.heard], np.r_[self.labels, other.labels])
+        return Examples([*self.extracted, *other.extracted], np.r_[self.labels, other.labels])
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,11 @@ class Windows:
     stats: np.ndarray  # (windows, width)
 
 
-def channel_copy(heard: Heard, number: int, seed: int) -> Take:
+def channel_copy(extracted: TakeFeatures, number: int, seed: int) -> Take:
     """The same playing through a random channel, drawn from the audio and not from the file's name or label."""
-    kept = heard.features["kept"]
-    channel = zlib.crc32(np.r_[kept.ravel(), heard.features["seconds"], number, seed].tobytes())
-    return replace(heard.take, channel=channel, regions=tuple((start, end) for start, end in kept.tolist()))
+    kept = extracted.features["kept"]
+    channel = zlib.crc32(np.r_[kept.ravel(), extracted.features["seconds"], number, seed].tobytes())
+    return replace(extracted.take, channel=channel, regions=tuple((start, end) for start, end in kept.tolist()))
 
 
 def window_spans(features: Features, seconds: float = WINDOW_SECONDS) -> np.ndarray:
@@ -90,7 +91,7 @@ class Identifier(ABC):
     def extractors(self) -> list[Extractor]: ...
 
     @abstractmethod
-    def summarise(self, heard: Sequence[Heard]) -> list[Windows]: ...
+    def summarise(self, extracted: Sequence[TakeFeatures]) -> list[Windows]: ...
 
     @abstractmethod
     def scores(self, stats: np.ndarray) -> np.ndarray:
@@ -124,7 +125,7 @@ class Identifier(ABC):
         return {}
 
     @abstractmethod
-    def enrolled(self, name: str, heard: Sequence[Heard]) -> Self:
+    def enrolled(self, name: str, extracted: Sequence[TakeFeatures]) -> Self:
         """A copy that also knows ``name``."""
 
     @abstractmethod
@@ -147,7 +148,7 @@ class Method(ABC):
     @abstractmethod
     def extractors(self) -> list[Extractor]: ...
 
-    def prepare(self, heard: Sequence[Heard]) -> None:  # noqa: B027
+    def prepare(self, extracted: Sequence[TakeFeatures]) -> None:  # noqa: B027
         """See every take of the run once, without labels."""
 
     @abstractmethod

@@ -8,21 +8,21 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from violinid.data.cache import Extractor
-from violinid.errors import ViolinidError, require_choice
+from violinid.core.errors import ViolinidError, require_choice
+from violinid.features.extractor import Extractor
+from violinid.features.scattering import Scattering
+from violinid.features.vibrato import Vibrato
 from violinid.methods.base import (
     Examples,
-    Heard,
     Identifier,
     Method,
+    TakeFeatures,
     Windows,
     summed,
     unit,
     window_of,
     window_spans,
 )
-from violinid.notes.scattering import Scattering
-from violinid.notes.vibrato import Vibrato
 
 
 @dataclass
@@ -69,9 +69,9 @@ class NoteVoter(Identifier):
     def extractors(self) -> list[Extractor]:
         return self.settings.extractors
 
-    def summarise(self, heard: Sequence[Heard]) -> list[Windows]:
+    def summarise(self, extracted: Sequence[TakeFeatures]) -> list[Windows]:
         windows = []
-        for _, features in heard:
+        for _, features in extracted:
             notes, spans = self._standard(features[self.settings.features]), window_spans(features)
             votes = np.eye(len(self.classes))[self._classifier.predict(notes) if len(notes) else []]
             window = window_of(features[f"{self.settings.features}_times"], spans)
@@ -88,8 +88,8 @@ class NoteVoter(Identifier):
     def has_evidence(self, stats: np.ndarray) -> np.ndarray:
         return stats[:, : len(self.classes)].sum(1) > 0
 
-    def enrolled(self, name: str, heard: Sequence[Heard]) -> Self:
-        notes = np.concatenate([each.features[self.settings.features] for each in heard])
+    def enrolled(self, name: str, extracted: Sequence[TakeFeatures]) -> Self:
+        notes = np.concatenate([each.features[self.settings.features] for each in extracted])
         labels = np.r_[self.labels, np.full(len(notes), len(self.classes))]
         return replace(self, classes=[*self.classes, name], notes=np.vstack([self.notes, notes]), labels=labels)
 
@@ -110,7 +110,7 @@ class Baseline(Method):
         return self.settings.extractors
 
     def fit(self, name: str, classes: list[str], train: Examples, valid: Examples | None) -> Identifier:
-        notes = [each.features[self.settings.features] for each in train.heard]
+        notes = [each.features[self.settings.features] for each in train.extracted]
         labels = np.repeat(train.labels, [len(each) for each in notes])
         if len(set(labels)) < 2:
             raise ViolinidError(

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import torch
 
-from violinid.evaluation.calibration import best_temperature
 from violinid.methods.base import unit
+from violinid.methods.temperature import best_temperature
 
 NUISANCE_DIRECTIONS = 400
 RIDGE = 0.3

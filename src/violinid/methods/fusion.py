@@ -8,15 +8,17 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from violinid.data.cache import Extractor, FeatureCache
-from violinid.data.overview import Kept, playing_seconds
-from violinid.errors import ViolinidError
+from violinid.core.errors import ViolinidError
+from violinid.core.parallel import threaded
+from violinid.features.cache import FeatureCache
+from violinid.features.extractor import Extractor
+from violinid.features.overview import Kept, playing_seconds
 from violinid.methods.base import (
     WINDOW_SECONDS,
     Examples,
-    Heard,
     Identifier,
     Method,
+    TakeFeatures,
     Windows,
     channel_copy,
     unit,
@@ -29,7 +31,6 @@ from violinid.methods.views.embedding import Embedding
 from violinid.methods.views.notes import Notes
 from violinid.methods.views.rubato import Rubato
 from violinid.methods.views.spectra import Spectra
-from violinid.parallel import threaded
 
 VIEWS: dict[str, type[View]] = {
     view.name: view for view in (Spectra, SpectraByPitch, Notes, NotesByPitch, Rubato, Embedding)
@@ -43,15 +44,15 @@ def _extractors(views: Sequence[View]) -> list[Extractor]:
     return [extractor for view in views for extractor in view.extractors]
 
 
-def _stats(view: View, heard: Heard, spans: np.ndarray, width: int) -> np.ndarray:
+def _stats(view: View, extracted: TakeFeatures, spans: np.ndarray, width: int) -> np.ndarray:
     """A take with no audio, or no playing, counts 0 in the views that need it."""
-    if len(spans) and ("kept" in heard.features or view.timing_only):
-        return view.stats(heard, spans)
+    if len(spans) and ("kept" in extracted.features or view.timing_only):
+        return view.stats(extracted, spans)
     return np.zeros((len(spans), width), np.float32)
 
 
-def _training_stats(view: View, seconds: float, heard: Heard) -> np.ndarray:
-    return view.stats(heard, window_spans(heard.features, seconds))
+def _training_stats(view: View, seconds: float, extracted: TakeFeatures) -> np.ndarray:
+    return view.stats(extracted, window_spans(extracted.features, seconds))
 
 
 def _examples(
@@ -88,14 +89,14 @@ class FusedIdentifier(Identifier):
     def extractors(self) -> list[Extractor]:
         return _extractors([expert.view for expert in self.experts])
 
-    def summarise(self, heard: Sequence[Heard]) -> list[Windows]:
-        def windows(each: Heard) -> Windows:
+    def summarise(self, extracted: Sequence[TakeFeatures]) -> list[Windows]:
+        def windows(each: TakeFeatures) -> Windows:
             spans = window_spans(each.features)
             return Windows(
                 spans, np.hstack([_stats(expert.view, each, spans, expert.width) for expert in self.experts])
             )
 
-        return list(threaded(windows, heard))
+        return list(threaded(windows, extracted))
 
     def _parts(self, stats: np.ndarray) -> list[tuple[Expert, np.ndarray]]:
         edges = np.cumsum([expert.width for expert in self.experts])[:-1]
@@ -150,8 +151,8 @@ class FusedIdentifier(Identifier):
             if len(self.experts) > 1
         }
 
-    def enrolled(self, name: str, heard: Sequence[Heard]) -> Self:
-        takes = [self._parts(windows.stats) for windows in self.summarise(heard)]
+    def enrolled(self, name: str, extracted: Sequence[TakeFeatures]) -> Self:
+        takes = [self._parts(windows.stats) for windows in self.summarise(extracted)]
         experts = []
         for number, expert in enumerate(self.experts):
             labels = np.full(len(takes), len(self.classes))
@@ -197,31 +198,37 @@ class Fusion(Method):
     def extractors(self) -> list[Extractor]:
         return _extractors([view for view, _ in self.views])
 
-    def prepare(self, heard: Sequence[Heard]) -> None:
-        self.views = [(view.prepare(heard), weight) for view, weight in self.views]
+    def prepare(self, extracted: Sequence[TakeFeatures]) -> None:
+        self.views = [(view.prepare(extracted), weight) for view, weight in self.views]
         self.uses_test_onsets = any(view.pieces for view, _ in self.views)
 
     def _copied(self, train: Examples) -> Examples:
-        audible = [number for number, each in enumerate(train.heard) if each.take.path]
+        audible = [number for number, each in enumerate(train.extracted) if each.take.path]
         takes = [
-            channel_copy(train.heard[number], copy, self.seed) for copy in range(self.copies) for number in audible
+            channel_copy(train.extracted[number], copy, self.seed) for copy in range(self.copies) for number in audible
         ]
         features = self.cache.get(
             takes, [Kept(), *_extractors([view for view, _ in self.views if not view.whole_takes])]
         )
-        return Examples([Heard(take, features[take]) for take in takes], np.tile(train.labels[audible], self.copies))
+        return Examples(
+            [TakeFeatures(take, features[take]) for take in takes], np.tile(train.labels[audible], self.copies)
+        )
 
     def fit(self, name: str, classes: list[str], train: Examples, valid: Examples | None) -> Identifier:
         with_copies = train + self._copied(train)
-        seconds = max(WINDOW_SECONDS, sum(playing_seconds(each.features) for each in with_copies.heard) / MOST_WINDOWS)
+        seconds = max(
+            WINDOW_SECONDS, sum(playing_seconds(each.features) for each in with_copies.extracted) / MOST_WINDOWS
+        )
         experts = []
         for untrained, weight in self.views:
             data = train if untrained.whole_takes else with_copies
-            view = untrained.learn(data.heard, np.random.default_rng(self.seed))
+            view = untrained.learn(data.extracted, np.random.default_rng(self.seed))
             if view is None:
                 continue
-            usable = [number for number, each in enumerate(data.heard) if each.take.path or view.timing_only]
-            takes = list(threaded(partial(_training_stats, view, seconds), (data.heard[number] for number in usable)))
+            usable = [number for number, each in enumerate(data.extracted) if each.take.path or view.timing_only]
+            takes = list(
+                threaded(partial(_training_stats, view, seconds), (data.extracted[number] for number in usable))
+            )
             windows, examples = (
                 _examples(view, takes, data.labels[usable], length) for length in (1, WINDOWS_AN_EXAMPLE)
             )

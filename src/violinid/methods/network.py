@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from violinid.data.cache import Extractor
-from violinid.data.overview import file_times
-from violinid.data.task import Task
-from violinid.data.tracks import WaveTrack, covering, input_extractors
-from violinid.errors import ViolinidError
-from violinid.methods.base import Heard, Identifier, Windows, unit
-from violinid.networks.inference import infer
+from violinid.core.errors import ViolinidError
+from violinid.core.task import Task
+from violinid.data.tracks import WaveTrack, covering
+from violinid.features.extractor import Extractor
+from violinid.features.overview import file_times
+from violinid.features.waveform import input_extractors
+from violinid.methods.base import Identifier, TakeFeatures, Windows, unit
+from violinid.networks.batches import infer
 from violinid.networks.network import Network
 
 ENROLMENT_MARGIN = 2.0  # Logits by which a new performer leads on their own takes.
@@ -51,16 +52,16 @@ class NetworkIdentifier(Identifier):
             return torch.eye(len(self.classes))[logits.argmax(1)] + 1e-3 * logits.softmax(1)
         return logits.log_softmax(1)
 
-    def summarise(self, heard: Sequence[Heard]) -> list[Windows]:
+    def summarise(self, extracted: Sequence[TakeFeatures]) -> list[Windows]:
         backbone = self.network.backbone
-        tracks = [WaveTrack(each.features, backbone) for each in heard]
+        tracks = [WaveTrack(each.features, backbone) for each in extracted]
         embeddings = torch.empty(0, backbone.width)
         if any(track.clips for track in tracks):
             clips = (track.clip(position) for track in tracks for position in covering(track))
             embeddings = infer(backbone, clips, self.device, self.precision)
         stats = torch.cat([torch.ones(len(embeddings), 1), self._clip_scores(embeddings), embeddings], 1)
         windows = []
-        for each, track, own in zip(heard, tracks, stats.split([track.clips for track in tracks]), strict=True):
+        for each, track, own in zip(extracted, tracks, stats.split([track.clips for track in tracks]), strict=True):
             edges = np.linspace(0, track.length / backbone.rate, track.clips + 1)
             windows.append(
                 Windows(file_times(each.features["kept"], np.column_stack([edges[:-1], edges[1:]])), own.numpy())
@@ -82,11 +83,11 @@ class NetworkIdentifier(Identifier):
     def has_evidence(self, stats: np.ndarray) -> np.ndarray:
         return stats[:, 0] > 0
 
-    def enrolled(self, name: str, heard: Sequence[Heard]) -> Self:
+    def enrolled(self, name: str, extracted: Sequence[TakeFeatures]) -> Self:
         """Add neighbours, or the smallest output row that favours the new mean embedding and no old one."""
         if self.class_means is None:
             raise ViolinidError("Only a fine-tuned model can take a new performer. Run `violinid finetune` first.")
-        clips = self.mean_embeddings(np.concatenate([each.stats for each in self.summarise(heard)]))
+        clips = self.mean_embeddings(np.concatenate([each.stats for each in self.summarise(extracted)]))
         means = np.vstack([self.class_means, clips.mean(0)])
         network = copy.deepcopy(self.network).cpu()
         old = network.head

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from violinid.data.cache import FeatureCache
-from violinid.errors import ViolinidError, require_choice
-from violinid.hardware import pick_device
+from violinid.core.errors import ViolinidError, require_choice
+from violinid.core.hardware import pick_device
+from violinid.core.settings import FinetuneSettings
+from violinid.features.cache import FeatureCache
 from violinid.methods.base import Method
 from violinid.methods.baselines import Baseline, BaselineSettings
 from violinid.methods.fusion import VIEWS, Fusion
 from violinid.methods.statistical import Statistical, StatisticalSettings
 from violinid.methods.views.base import View
 from violinid.methods.views.embedding import Embedding
-from violinid.pretrained import starting_network
-from violinid.settings import FinetuneSettings
+from violinid.runs.pretrained import starting_network
 
 Parsed = TypeVar("Parsed")
 

@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from violinid.data.cache import Extractor
-from violinid.errors import ViolinidError, require_choice
+from violinid.analysis.timing import Timing
+from violinid.core.errors import ViolinidError, require_choice
+from violinid.core.settings import require_positive
+from violinid.features.extractor import Extractor
+from violinid.features.vibrato import Vibrato
 from violinid.methods import densities
-from violinid.methods.base import Examples, Heard, Identifier, Method, Windows, unit, window_of, window_spans
+from violinid.methods.base import Examples, Identifier, Method, TakeFeatures, Windows, unit, window_of, window_spans
 from violinid.methods.thesis_features import SETS, TIMING, WIDTHS, expanded, extractors_for, feature_values
-from violinid.notes.timing import Timing
-from violinid.notes.vibrato import Vibrato
-from violinid.settings import require_positive
 
 VALUES_FOR_A_RANGE = 100_000
 FEWEST_VALUES = 5  # Fewer make no distribution, and the feature then has no say.
@@ -73,16 +73,16 @@ class StatisticalIdentifier(Identifier):
     def extractors(self) -> list[Extractor]:
         return extractors_for(self.bounds, self.settings.vibrato_extractor)
 
-    def count(self, heard: Heard, spans: np.ndarray) -> np.ndarray:
-        values = feature_values(heard, self.timing, self.bounds)
+    def count(self, extracted: TakeFeatures, spans: np.ndarray) -> np.ndarray:
+        values = feature_values(extracted, self.timing, self.bounds)
         counts = [
             densities.grid_counts(values[name][1], bounds, self.cells, window_of(values[name][0], spans), len(spans))
             for name, bounds in self.bounds.items()
         ]
         return np.hstack(counts).reshape(len(spans), self.cells * sum(WIDTHS[name] for name in self.bounds))
 
-    def summarise(self, heard: Sequence[Heard]) -> list[Windows]:
-        return [Windows(spans := window_spans(each.features), self.count(each, spans)) for each in heard]
+    def summarise(self, extracted: Sequence[TakeFeatures]) -> list[Windows]:
+        return [Windows(spans := window_spans(each.features), self.count(each, spans)) for each in extracted]
 
     def _by_feature(self, stats: np.ndarray) -> dict[str, np.ndarray]:
         edges = np.cumsum([WIDTHS[name] for name in self.bounds])[:-1]
@@ -133,11 +133,11 @@ class StatisticalIdentifier(Identifier):
             shown[f"{name} {middle}" if middle else name] = grid, curves
         return shown
 
-    def total(self, heard: Sequence[Heard]) -> np.ndarray:
-        return np.sum([self.count(each, np.array([[0, np.inf]]))[0] for each in heard], axis=0)
+    def total(self, extracted: Sequence[TakeFeatures]) -> np.ndarray:
+        return np.sum([self.count(each, np.array([[0, np.inf]]))[0] for each in extracted], axis=0)
 
-    def enrolled(self, name: str, heard: Sequence[Heard]) -> Self:
-        return replace(self, classes=[*self.classes, name], counts=np.vstack([self.counts, self.total(heard)]))
+    def enrolled(self, name: str, extracted: Sequence[TakeFeatures]) -> Self:
+        return replace(self, classes=[*self.classes, name], counts=np.vstack([self.counts, self.total(extracted)]))
 
     def state(self) -> dict[str, Any]:
         return {
@@ -165,15 +165,15 @@ class Statistical(Method):
     def extractors(self) -> list[Extractor]:
         return extractors_for(self.names, self.settings.vibrato_extractor)
 
-    def prepare(self, heard: Sequence[Heard]) -> None:
+    def prepare(self, extracted: Sequence[TakeFeatures]) -> None:
         if set(self.names) & set(TIMING):
-            self.timing = Timing.learn(heard, strict=bool(set(expanded(self.settings.features)) & set(TIMING)))
+            self.timing = Timing.learn(extracted, strict=bool(set(expanded(self.settings.features)) & set(TIMING)))
             self.uses_test_onsets = bool(self.timing.references)
 
     def fit(self, name: str, classes: list[str], train: Examples, valid: Examples | None) -> Identifier:
-        most = VALUES_FOR_A_RANGE // len(train.heard) + 1
+        most = VALUES_FOR_A_RANGE // len(train.extracted) + 1
         samples: dict[str, list[np.ndarray]] = {name: [] for name in self.names}
-        for each in train.heard:
+        for each in train.extracted:
             for feature, (_, values) in feature_values(each, self.timing, self.names).items():
                 samples[feature].append(values[:: len(values) // most + 1].copy())
         bounds = {
@@ -190,7 +190,7 @@ class Statistical(Method):
             )
         identifier = StatisticalIdentifier(classes, self.settings, bounds, np.empty(0), self.timing)
         totals = [
-            identifier.total([train.heard[index] for index in np.flatnonzero(train.labels == label).tolist()])
+            identifier.total([train.extracted[index] for index in np.flatnonzero(train.labels == label).tolist()])
             for label in range(len(classes))
         ]
         return replace(identifier, counts=np.array(totals))

@@ -4,12 +4,12 @@ from collections.abc import Collection
 
 import numpy as np
 
-from violinid.data.cache import Extractor
-from violinid.errors import require_choice
-from violinid.methods.base import Heard
-from violinid.notes import timbre, vibrato
-from violinid.notes.align import Profiles
-from violinid.notes.timing import CHORD_SECONDS, Timing, played_onsets
+from violinid.analysis.timing import CHORD_SECONDS, Timing, played_onsets
+from violinid.core.errors import require_choice
+from violinid.features import timbre, vibrato
+from violinid.features.extractor import Extractor
+from violinid.features.profiles import Profiles
+from violinid.methods.base import TakeFeatures
 
 TIMING = ("OTD_AVG", "OTD_Score", "ND")
 WIDTHS = dict.fromkeys(vibrato.FEATURES, 1) | timbre.WIDTHS | dict.fromkeys(TIMING, 1)
@@ -45,27 +45,29 @@ def extractors_for(names: Collection[str], vibrato_extractor: vibrato.Vibrato) -
     return [extractor for family, extractor in families if set(family) & set(names)]
 
 
-def _timing_values(heard: Heard, timing: Timing) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    if timed := timing.of(*heard):
+def _timing_values(extracted: TakeFeatures, timing: Timing) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    if timed := timing.of(*extracted):
         values = {"OTD_AVG": timed.deviation, "OTD_Score": timed.score_deviation, "ND": timed.durations}
         return {
             name: (timed.onsets[np.isfinite(each)], each[np.isfinite(each), None])
             for name, each in values.items()
             if each is not None
         }
-    onsets = np.sort(played_onsets(*heard))  # Durations need no reference.
+    onsets = np.sort(played_onsets(*extracted))  # Durations need no reference.
     apart = np.diff(onsets) >= CHORD_SECONDS
     return {"ND": (onsets[:-1][apart], np.diff(onsets)[apart, None])}
 
 
-def feature_values(heard: Heard, timing: Timing, names: Collection[str]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def feature_values(
+    extracted: TakeFeatures, timing: Timing, names: Collection[str]
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """For each name, times and (values, width); empty where the take has none."""
-    found = _timing_values(heard, timing) if set(names) & set(TIMING) else {}
+    found = _timing_values(extracted, timing) if set(names) & set(TIMING) else {}
     for family, widths in (("vibrato", dict.fromkeys(vibrato.FEATURES, 1)), ("timbre", timbre.WIDTHS)):
-        if family in heard.features:
+        if family in extracted.features:
             times, parts = (
-                heard.features[f"{family}_times"],
-                np.split(heard.features[family], np.cumsum(list(widths.values()))[:-1], axis=1),
+                extracted.features[f"{family}_times"],
+                np.split(extracted.features[family], np.cumsum(list(widths.values()))[:-1], axis=1),
             )
             found |= {name: (times, part) for name, part in zip(widths, parts, strict=True)}
     return {name: found.get(name, (np.empty(0), np.empty((0, WIDTHS[name])))) for name in names}

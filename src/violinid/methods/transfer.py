@@ -10,17 +10,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from violinid.data.cache import Extractor
-from violinid.data.task import Task
-from violinid.data.tracks import Track, WaveTrack, covering, input_extractors
-from violinid.errors import ViolinidError
-from violinid.hardware import pick_device
+from violinid.core.errors import ViolinidError
+from violinid.core.hardware import pick_device
+from violinid.core.protocols import Track
+from violinid.core.settings import Recipe
+from violinid.core.task import Task
+from violinid.data.tracks import WaveTrack, covering
+from violinid.features.extractor import Extractor
+from violinid.features.waveform import input_extractors
 from violinid.methods.base import Examples, Identifier, Method
+from violinid.methods.frozen import FrozenStages, FrozenTrack
 from violinid.methods.network import NetworkIdentifier
-from violinid.networks.frozen import Frozen, FrozenTrack
-from violinid.networks.inference import infer
+from violinid.networks.batches import infer
 from violinid.networks.network import Network
-from violinid.settings import Recipe
 from violinid.training.clips import Labelled
 from violinid.training.loop import Loop
 
@@ -36,17 +38,17 @@ class Transfer(Method):
         start: Network,
         source: dict[str, Any] | None,
         recipe: Recipe,
-        chances: Mapping[str, float],
+        probabilities: Mapping[str, float],
         loop: Loop,
     ) -> None:
-        self.start, self.source, self.recipe, self.chances, self.loop = start, source, recipe, chances, loop
+        self.start, self.source, self.recipe, self.probabilities, self.loop = start, source, recipe, probabilities, loop
         self.device = pick_device(loop.machine.accelerator)
         self.clip_seconds = start.backbone.samples / start.backbone.rate
         self.phases = self._phases()
         depth = max(depth for depth, _ in self.phases.values())
         self.frozen = None
-        if depth > 1 and not any(chances.values()):
-            self.frozen = Frozen(start, depth, OVERLAP, self.device, loop.machine.precision)
+        if depth > 1 and not any(probabilities.values()):
+            self.frozen = FrozenStages(start, depth, OVERLAP, self.device, loop.machine.precision)
         self.best_epochs: dict[str, list[int]] = defaultdict(list)
         self._histories: dict[str, list[dict[str, float]]] = defaultdict(list)
 
@@ -80,7 +82,7 @@ class Transfer(Method):
     def _labelled(self, examples: Examples, precomputed: bool) -> Labelled:
         tracks: list[Track] = [
             FrozenTrack(each.features, OVERLAP) if precomputed else WaveTrack(each.features, self.start.backbone)
-            for each in examples.heard
+            for each in examples.extracted
         ]
         return Labelled(tracks, examples.labels)
 
@@ -108,10 +110,10 @@ class Transfer(Method):
                     continue
                 recipe = replace(recipe, epochs=epochs)
             precomputed = bool(depth and self.frozen)
-            held_out = self._labelled(valid, precomputed) if valid and valid.heard else None
+            held_out = self._labelled(valid, precomputed) if valid and valid.extracted else None
             learning = self._labelled(train, precomputed)
             progress = self.loop.fit(
-                f"{name}-{phase}", network, learning, held_out, recipe, self.chances, depth, precomputed, best
+                f"{name}-{phase}", network, learning, held_out, recipe, self.probabilities, depth, precomputed, best
             )
             best = progress.best_score
             self.best_epochs[phase].append(progress.best_epoch)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from violinid.errors import ViolinidError, require_choice
+from violinid.core.errors import ViolinidError, require_choice
 from violinid.networks import backbones
 
 

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from violinid.hardware import in_float32
-from violinid.networks.compiled import can_loop
+from violinid.accelerate.compiled import can_loop
+from violinid.accelerate.convolution import convolve
+from violinid.accelerate.mel_layer import MelLayer
+from violinid.accelerate.scaled import Scaled, Size, peaks
+from violinid.core.hardware import in_float32
 from violinid.networks.conv_norm import ConvNorm, rectified
-from violinid.networks.convolution import convolve
-from violinid.networks.mel_layer import MelLayer
-from violinid.networks.scaled import Scaled, Size, peaks
 
 
 class Residual(nn.Module):

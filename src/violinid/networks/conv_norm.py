@@ -6,10 +6,10 @@ One-dimensional networks use it with a height of 1, so that they too run channel
 from torch import Tensor, nn
 from torch.nn import functional
 
-from violinid.networks.compiled import can_loop
-from violinid.networks.convolution import convolve
-from violinid.networks.norm import Moments, norm_factors
-from violinid.networks.scaled import Scaled, Size, peaks
+from violinid.accelerate.compiled import can_loop
+from violinid.accelerate.convolution import convolve
+from violinid.accelerate.norm import Moments, norm_factors
+from violinid.accelerate.scaled import Scaled, Size, peaks
 
 
 class ConvNorm(nn.Module):

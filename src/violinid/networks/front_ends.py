@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from violinid.audio.dsp import mel_bank
-from violinid.hardware import in_float32
+from violinid.core.hardware import in_float32
 
 RATE, FFT, HOP = 16_000, 512, 256
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from violinid.data.task import Task
-from violinid.hardware import in_float32
+from violinid.core.hardware import in_float32
+from violinid.core.task import Task
 from violinid.networks.backbone import build_backbone
 
 

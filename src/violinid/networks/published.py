@@ -4,8 +4,8 @@ import hashlib
 import os
 from pathlib import Path
 
-from violinid.errors import ViolinidError
-from violinid.files import cache_home
+from violinid.core.errors import ViolinidError
+from violinid.core.files import cache_home
 from violinid.networks.backbone import backbone_class
 
 URL = "https://github.com/minzwon/sota-music-tagging-models/raw/36aa13b7205ff156cf4dcab60fd69957da453151/models"
@@ -58,7 +58,7 @@ def published_file(dataset: str, model: str) -> Path:
                     f"{path} is not the published file: its hash differs. Replace it with {URL}/{name}."
                 )
             return path
-    from violinid.fetch import fetch
+    from violinid.core.fetch import fetch
 
     try:
         fetch(f"{URL}/{name}", downloaded, lambda path: blob_hash(path) == BLOB_HASHES[key])

@@ -5,9 +5,9 @@ from typing import Any
 
 from torch import Tensor
 
-from violinid.data.sources.tags import TAGS
-from violinid.data.task import Task
-from violinid.errors import ViolinidError
+from violinid.core.errors import ViolinidError
+from violinid.core.tags import TAGS
+from violinid.core.task import Task
 from violinid.networks.network import Network
 
 # The first of these keys that a file has tells its network.

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from violinid.errors import ViolinidError
-from violinid.listening import hear_all
-from violinid.model import NO_VIOLIN, Identification, Model
-from violinid.notes.gestures import Gestures
-from violinid.notes.style import MEASURES, Style, median, style_of
+from violinid.core.errors import ViolinidError
+from violinid.features.gestures import Gestures
+from violinid.features.style import MEASURES, Style, median, style_of
+from violinid.inference.extraction import extract_all
+from violinid.inference.model import NO_VIOLIN, Identification, Model
 from violinid.report import figures
 from violinid.report.page import render
 
@@ -76,7 +76,7 @@ def compare(model: Model, take: Path) -> Comparison:
     answer = model.identify(take)
     if answer.performer is None:
         raise ViolinidError(f"{take}: {NO_VIOLIN}")
-    (heard,) = hear_all([model.sound(take)], model.preparation, [Gestures()])
+    (extracted,) = extract_all([model.sound(take)], model.preparation, [Gestures()])
     return Comparison(
-        take, answer, style_of([heard.features]), {name: model.styles[name] for name in answer.probabilities}
+        take, answer, style_of([extracted.features]), {name: model.styles[name] for name in answer.probabilities}
     )

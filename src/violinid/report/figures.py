@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from markupsafe import Markup
 
-from violinid.notes.style import MEASURES, Style, median
+from violinid.features.style import MEASURES, Style, median
 from violinid.report.page import as_score, drawing, svg
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9701e", "#9aa3ad"

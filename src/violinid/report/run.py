@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from violinid.evaluation.calibration import HeldOut
 from violinid.evaluation.results import Decision
-from violinid.model import Model
+from violinid.inference.calibration import HeldOut
+from violinid.inference.model import Model
 from violinid.report import figures
 from violinid.report.page import render
 

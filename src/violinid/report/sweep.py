@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from violinid.errors import ViolinidError
-from violinid.files import read_text, write_csv, write_text
+from violinid.core.errors import ViolinidError
+from violinid.core.files import read_text, write_csv, write_text
 from violinid.report import figures
 from violinid.report.page import render
 

@@ -5,11 +5,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from violinid.core.errors import ViolinidError
+from violinid.core.files import data_home
+from violinid.core.settings import DataSettings, Settings
 from violinid.data.demo import demo_manifest, demo_tags_manifest
-from violinid.errors import ViolinidError
-from violinid.files import data_home
 from violinid.report.sweep import RESULTS_FORMAT
-from violinid.settings import DataSettings, Settings
 
 SYNTHETIC = {"demo": demo_manifest, "demo_tags": demo_tags_manifest}
 

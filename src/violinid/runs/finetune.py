@@ -7,27 +7,29 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from violinid.audio.section import Preparation
-from violinid.data.cache import Extractor, FeatureCache, Features
+from violinid.analysis.section import Preparation
+from violinid.core.errors import ViolinidError, listing
+from violinid.core.hardware import is_main_rank
+from violinid.core.protocols import Features
+from violinid.core.settings import FinetuneSettings
+from violinid.core.take import Row, Take
 from violinid.data.clips import cut_into_clips
 from violinid.data.duplicates import duplicate_pairs, refuse_leaks
 from violinid.data.manifest import column_name
-from violinid.data.overview import Kept, Overview, playing_seconds
 from violinid.data.splits import shared_columns, split_rows
-from violinid.data.take import Row, Take
 from violinid.data.targets import read_targets
-from violinid.errors import ViolinidError, listing
-from violinid.evaluation.cross_validation import Study
+from violinid.evaluation.cross_validation import CrossValidation
 from violinid.evaluation.results import decisions, pooled_scores
-from violinid.hardware import is_main_rank
-from violinid.methods.base import Heard, Method
+from violinid.features.cache import FeatureCache
+from violinid.features.extractor import Extractor
+from violinid.features.gestures import Gestures
+from violinid.features.overview import Kept, Overview, playing_seconds
+from violinid.features.style import style_of
+from violinid.inference.model import NO_NEW_SESSION, Model
+from violinid.methods.base import Method, TakeFeatures
 from violinid.methods.registry import build_method
-from violinid.model import NO_NEW_SESSION, Model
-from violinid.notes.gestures import Gestures
-from violinid.notes.style import style_of
 from violinid.runs.common import data_path, describe_run
 from violinid.runs.outputs import write_finetune_outputs
-from violinid.settings import FinetuneSettings
 
 log = logging.getLogger(__name__)
 
@@ -45,12 +47,12 @@ def _with_playing(rows: Sequence[Row], features: Mapping[Take, Features], keep: 
 
 
 def _audio_summary(rows: Sequence[Row], features: Mapping[Take, Features], keep: str) -> dict[str, Any]:
-    heard = [(row.take, features[row.take]) for row in rows if row.take.path]
+    extracted = [(row.take, features[row.take]) for row in rows if row.take.path]
     seconds, kept = (
-        sum(float(each["seconds"].sum()) for _, each in heard),
-        sum(playing_seconds(each) for _, each in heard),
+        sum(float(each["seconds"].sum()) for _, each in extracted),
+        sum(playing_seconds(each) for _, each in extracted),
     )
-    empty = [str(take) for take, each in heard if not playing_seconds(each)]
+    empty = [str(take) for take, each in extracted if not playing_seconds(each)]
     return {
         "keep": keep,
         "seconds": seconds,
@@ -109,11 +111,11 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
     split = split_rows(rows, settings.split.by, settings.split.folds, settings.seed, label)
     refuse_leaks(duplicates, rows, split)
 
-    study = Study(
-        rows, [Heard(row.take, features[row.take]) for row in rows], split, settings.evaluate.by, settings.refit
+    cv = CrossValidation(
+        rows, [TakeFeatures(row.take, features[row.take]) for row in rows], split, settings.evaluate.by, settings.refit
     )
-    log.info("%d takes of %d %ss, split by %s.", len(rows), len(study.classes), label, split.by)
-    folds, identifier, calibration = study.run(method)
+    log.info("%d takes of %d %ss, split by %s.", len(rows), len(cv.classes), label, split.by)
+    folds, identifier, calibration = cv.run(method)
 
     shared = shared_columns(rows, split, label)
     results: dict[str, Any] = describe_run(settings, path) | {
@@ -126,13 +128,13 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
         },
         "evaluate": asdict(settings.evaluate),
         "refit": settings.refit,
-        "new_session_tested": study.across_sessions,
+        "new_session_tested": cv.across_sessions,
         "audio": _audio_summary(listed, whole, data.keep),
-        **pooled_scores(study, folds),
+        **pooled_scores(cv, folds),
     }
     results["data"] |= {"label": label, "digest": _data_digest(listed)}
     results["remarks"] = _remarks(results, method)
-    styles = {name: style_of(whole[row.take] for row in listed if row.label == name) for name in study.classes}
+    styles = {name: style_of(whole[row.take] for row in listed if row.label == name) for name in cv.classes}
     about = {
         key: results[key]
         for key in (
@@ -154,5 +156,5 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
         about | {"data": data.name, "synthetic": results["data"]["synthetic"]},
     )
     if is_main_rank():
-        write_finetune_outputs(folder, model, results, study, folds, decisions(study, folds), method.histories)
+        write_finetune_outputs(folder, model, results, cv, folds, decisions(cv, folds), method.histories)
     return results

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from violinid.evaluation.cross_validation import FoldResult, Study
+from violinid.core.files import write_csv, write_text
+from violinid.evaluation.cross_validation import CrossValidation, FoldResult
 from violinid.evaluation.results import Decision
-from violinid.files import write_csv, write_text
-from violinid.model import Model
+from violinid.inference.model import Model
 from violinid.report.board import write_board
 from violinid.report.run import run_report
 
@@ -41,21 +41,19 @@ def write_finetune_outputs(
     folder: Path,
     model: Model,
     results: dict[str, Any],
-    study: Study,
+    cv: CrossValidation,
     folds: Sequence[FoldResult],
     decided: Sequence[Decision],
     histories: Histories,
 ) -> None:
     model.save(folder / "model.ckpt")
     sides = (
-        (number, side, members)
-        for number, fold in enumerate(study.split.folds, 1)
-        for side, members in vars(fold).items()
+        (number, side, members) for number, fold in enumerate(cv.split.folds, 1) for side, members in vars(fold).items()
     )
-    write_split(folder, ((number, side, study.rows[index]) for number, side, members in sides for index in members))
+    write_split(folder, ((number, side, cv.rows[index]) for number, side, members in sides for index in members))
     write_csv(
         folder / "predictions.csv",
-        ["path", "fold", results["data"]["label"], "predicted", *(f"p({name})" for name in study.classes)],
+        ["path", "fold", results["data"]["label"], "predicted", *(f"p({name})" for name in cv.classes)],
         (
             [
                 each.takes,

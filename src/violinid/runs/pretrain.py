@@ -10,30 +10,31 @@ from typing import Any
 import numpy as np
 import torch
 
-from violinid.audio.section import AS_RECORDED, Preparation
-from violinid.data.cache import FeatureCache
+from violinid.analysis.section import AS_RECORDED, Preparation
+from violinid.core.errors import ViolinidError, listing
+from violinid.core.files import write_csv, write_new
+from violinid.core.hardware import is_main_rank
+from violinid.core.settings import Settings
+from violinid.core.take import Row, Take
+from violinid.core.task import Task
 from violinid.data.duplicates import duplicate_pairs, refuse_leaks
 from violinid.data.manifest import column_name
-from violinid.data.overview import Overview
 from violinid.data.sources.corpus import SIDES, Corpus
 from violinid.data.sources.tracks import open_tracks
 from violinid.data.splits import codes, shared_columns, split_rows
-from violinid.data.take import Row, Take
 from violinid.data.targets import read_targets
-from violinid.data.task import Task
-from violinid.data.tracks import WaveTrack, input_extractors
-from violinid.errors import ViolinidError, listing
-from violinid.files import write_csv, write_new
-from violinid.hardware import is_main_rank
+from violinid.data.tracks import WaveTrack
+from violinid.features.cache import FeatureCache
+from violinid.features.overview import Overview
+from violinid.features.waveform import input_extractors
+from violinid.inference.model import Model
 from violinid.methods.network import NetworkIdentifier
-from violinid.model import Model
 from violinid.networks.backbone import Backbone, backbone_class, build_backbone
 from violinid.networks.network import Network
-from violinid.pretrained import checkpoint_name
 from violinid.report.run import run_report
 from violinid.runs.common import data_path, describe_run
 from violinid.runs.outputs import finish, write_split
-from violinid.settings import Settings
+from violinid.runs.pretrained import checkpoint_name
 from violinid.training.clips import Labelled
 from violinid.training.loop import Loop
 

@@ -8,9 +8,10 @@ import pytorch_lightning as pl
 import torch
 from torch.utils.data import DataLoader, Dataset
 
-from violinid.data.tracks import Track, covering
-from violinid.parallel import cores
-from violinid.settings import Machine, Recipe
+from violinid.core.parallel import cores
+from violinid.core.protocols import Track
+from violinid.core.settings import Machine, Recipe
+from violinid.data.tracks import covering
 
 VALIDATION_CLIPS = 16  # A track, as upstream. The test hears all of it.
 
@@ -57,7 +58,7 @@ class ClipData(pl.LightningDataModule):
         plan = np.resize(np.column_stack([tracks, positions, np.ones_like(tracks)]), (share * ranks, 3))
         plan[len(tracks) :, 2] = 0
         on_gpu = self.trainer.strategy.root_device.type == "cuda"
-        # A crop from the cache costs nothing beside a step on a processor, so workers would only steal its cores.
+        # A crop from the cache costs nothing beside a step on a CPU, so workers would only steal its cores.
         waits_for_data = on_gpu or getattr(data.tracks[0], "path", None)
         workers = min(cores() // self.machine.devices - 1, 8) if waits_for_data else 0
         return DataLoader(

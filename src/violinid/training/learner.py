@@ -12,14 +12,14 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn import functional
 
-from violinid.audio.augment import augment
-from violinid.errors import ViolinidError
-from violinid.evaluation.metrics import track_scores
-from violinid.hardware import autocast, tune_gpu
+from violinid.core.errors import ViolinidError
+from violinid.core.hardware import autocast, tune_gpu
+from violinid.core.settings import Machine, Recipe
+from violinid.core.tensor_files import save_tensors
 from violinid.networks.network import Network
-from violinid.settings import Machine, Recipe
-from violinid.tensor_files import save_tensors
+from violinid.training.augmentation import augment
 from violinid.training.progress import Progress
+from violinid.training.scores import track_scores
 
 Batch = tuple[Tensor, Tensor, Tensor, Tensor]
 
@@ -46,7 +46,7 @@ class Learner(pl.LightningModule):
         held_out: np.ndarray | None,
         depth: int = 0,
         precomputed: bool = False,
-        chances: Mapping[str, float] | None = None,
+        probabilities: Mapping[str, float] | None = None,
         class_weights: Tensor | None = None,
     ) -> None:
         super().__init__()
@@ -54,7 +54,7 @@ class Learner(pl.LightningModule):
         frozen, self.tuned = network.divided(depth)
         self.frozen = nn.Sequential() if precomputed else frozen
         self.task, self.rate = network.task, network.backbone.rate
-        self.recipe, self.machine, self.seed, self.chances = recipe, machine, seed, chances or {}
+        self.recipe, self.machine, self.seed, self.probabilities = recipe, machine, seed, probabilities or {}
         self.file, self.progress, self.held_out = file, progress, held_out
         self.class_weights: Tensor | None
         self.register_buffer("class_weights", class_weights, persistent=False)
@@ -100,8 +100,8 @@ class Learner(pl.LightningModule):
 
     def training_step(self, batch: Batch) -> None:
         clips, targets, _, _ = batch
-        if any(self.chances.values()):
-            clips = augment(clips, self.rate, self.chances)
+        if any(self.probabilities.values()):
+            clips = augment(clips, self.rate, self.probabilities)
         loss = self._losses(self(clips), targets).mean()
         self.optimiser.zero_grad()
         self.manual_backward(loss)

@@ -17,16 +17,16 @@ from pytorch_lightning.loggers import TensorBoardLogger
 from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 
+from violinid.core.errors import ViolinidError
+from violinid.core.hardware import launched_as_ranks, pick_device
+from violinid.core.parallel import cores
+from violinid.core.parallel import progress as progress_bar
+from violinid.core.quiet import quieten_libraries
+from violinid.core.settings import Machine, Recipe
+from violinid.core.tensor_files import load_tensors
 from violinid.data.tracks import covering
-from violinid.errors import ViolinidError
-from violinid.hardware import launched_as_ranks, pick_device
-from violinid.networks.inference import infer
+from violinid.networks.batches import infer
 from violinid.networks.network import Network
-from violinid.parallel import cores
-from violinid.parallel import progress as progress_bar
-from violinid.quiet import quieten_libraries
-from violinid.settings import Machine, Recipe
-from violinid.tensor_files import load_tensors
 from violinid.training.clips import ClipData, Labelled
 from violinid.training.learner import Learner
 from violinid.training.progress import Progress
@@ -116,7 +116,7 @@ class Loop:
         train: Labelled,
         valid: Labelled | None,
         recipe: Recipe,
-        chances: Mapping[str, float],
+        probabilities: Mapping[str, float],
         depth: int = 0,
         precomputed: bool = False,
         to_beat: float = math.inf,
@@ -126,7 +126,7 @@ class Loop:
         ``to_beat`` is the validation score of the weights that it comes with. They stay if no epoch does better.
         """
         file = self.folder / "state" / f"{name}.ckpt"
-        progress = self._progress(file, _signature(network, train, (recipe, self.seed, dict(chances), depth)))
+        progress = self._progress(file, _signature(network, train, (recipe, self.seed, dict(probabilities), depth)))
         weights = _class_weights(train, len(network.task.classes)) if recipe.balance else None
         held_out = valid.targets if valid else None
         learner = Learner(
@@ -139,7 +139,7 @@ class Loop:
             held_out,
             depth,
             precomputed,
-            chances,
+            probabilities,
             weights,
         )
         if not progress.epochs and to_beat < math.inf:

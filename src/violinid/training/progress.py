@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from torch import Tensor
 
-from violinid.tensor_files import load_tensors, save_tensors
+from violinid.core.tensor_files import load_tensors, save_tensors
 
 
 @dataclass

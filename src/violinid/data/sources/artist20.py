@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from violinid.core.files import read_text
+from violinid.core.task import Task
 from violinid.data.sources.corpus import SIDES, Corpus, Files, part
-from violinid.data.task import Task
-from violinid.files import read_text
 
 ELLIS_LISTS = {side: f"a20-{name}-tracks.list" for side, name in zip(SIDES, ("trn", "val", "tst"), strict=True)}
 

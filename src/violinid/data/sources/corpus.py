@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from violinid.audio.decode import SUFFIXES
+from violinid.core.errors import ViolinidError
+from violinid.core.task import Task
 from violinid.data.folder import walk_files
-from violinid.data.task import Task
-from violinid.errors import ViolinidError
 
 SIDES = ("train", "valid", "test")
 

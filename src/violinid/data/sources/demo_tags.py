@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from violinid.core.files import read_text
+from violinid.core.task import Task
 from violinid.data.sources.corpus import SIDES, Corpus, part
-from violinid.data.task import Task
-from violinid.files import read_text
 
 
 def read(manifest: Path, seed: int) -> Corpus:

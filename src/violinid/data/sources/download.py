@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from violinid.errors import ViolinidError
-from violinid.fetch import fetch
-from violinid.files import read_text, replacing, sha256, write_text
-from violinid.parallel import progress
+from violinid.core.errors import ViolinidError
+from violinid.core.fetch import fetch
+from violinid.core.files import read_text, replacing, sha256, write_text
+from violinid.core.parallel import progress
 
 MTAT_URL = "https://mirg.city.ac.uk/datasets/magnatagatune"
 JAMENDO_AUDIO_URL = "https://cdn.freesound.org/mtg-jamendo/raw_30s"

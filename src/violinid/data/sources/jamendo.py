@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from violinid.core.errors import ViolinidError
+from violinid.core.files import read_text
+from violinid.core.tags import TAGS
+from violinid.core.task import Task
 from violinid.data.sources.corpus import SIDES, Corpus, Files, Part, part
-from violinid.data.sources.tags import TAGS
-from violinid.data.task import Task
-from violinid.errors import ViolinidError
-from violinid.files import read_text
 
 LISTS = {
     side: f"autotagging_top50tags-{name}.tsv" for side, name in zip(SIDES, ("train", "validation", "test"), strict=True)

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from violinid.core.errors import ViolinidError
+from violinid.core.files import read_text
+from violinid.core.tags import TAGS
+from violinid.core.task import Task
 from violinid.data.sources.corpus import SIDES, Corpus, Files, Part, part
 from violinid.data.sources.pickles import read_pickle
-from violinid.data.sources.tags import TAGS
-from violinid.data.task import Task
-from violinid.errors import ViolinidError
-from violinid.files import read_text
 
 TRAINING_TRACKS = 201_680  # Lee's training list goes on into the validation tracks.
 WHAT_TO_BRING = (

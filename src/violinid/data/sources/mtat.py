@@ -3,11 +3,11 @@
 import csv
 from pathlib import Path
 
+from violinid.core.errors import ViolinidError
+from violinid.core.files import read_text
+from violinid.core.tags import TAGS
+from violinid.core.task import Task
 from violinid.data.sources.corpus import SIDES, Corpus, Files, part
-from violinid.data.sources.tags import TAGS
-from violinid.data.task import Task
-from violinid.errors import ViolinidError
-from violinid.files import read_text
 
 FOLDERS = dict(zip(SIDES, ("0123456789ab", "c", "def"), strict=True))
 EMPTY_CLIPS = {"35644", "55753", "57881"}

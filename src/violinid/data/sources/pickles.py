@@ -5,7 +5,7 @@ import pickle
 from pathlib import Path
 from typing import Any
 
-from violinid.errors import ViolinidError
+from violinid.core.errors import ViolinidError
 
 _ARRAYS = [
     ("numpy.core.multiarray", "_reconstruct"),

@@ -4,15 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
+from violinid.analysis.section import AS_RECORDED
 from violinid.audio import decode
-from violinid.audio.section import AS_RECORDED
-from violinid.data.cache import FeatureCache
+from violinid.core.errors import ViolinidError, listing
+from violinid.core.parallel import progress, threaded
+from violinid.core.take import Take
 from violinid.data.sources.corpus import Corpus
-from violinid.data.take import Take
-from violinid.data.tracks import WaveTrack, input_extractors
-from violinid.errors import ViolinidError, listing
+from violinid.data.tracks import WaveTrack
+from violinid.features.cache import FeatureCache
+from violinid.features.waveform import input_extractors
 from violinid.networks.backbone import Backbone
-from violinid.parallel import progress, threaded
 
 
 def open_tracks(

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 
-from violinid.data.cache import Extractor
-from violinid.methods.base import Heard, summed, window_of
+from violinid.features.extractor import Extractor
+from violinid.methods.base import TakeFeatures, summed, window_of
 from violinid.methods.discriminant import Angular, Gaussian
 
 
@@ -29,16 +29,16 @@ class View(ABC):
     @abstractmethod
     def extractors(self) -> list[Extractor]: ...
 
-    def prepare(self, heard: Sequence[Heard]) -> Self:
+    def prepare(self, extracted: Sequence[TakeFeatures]) -> Self:
         """A copy that has seen every take of the run once, without labels."""
         return self
 
-    def learn(self, heard: Sequence[Heard], rng: np.random.Generator) -> Self | None:
+    def learn(self, extracted: Sequence[TakeFeatures], rng: np.random.Generator) -> Self | None:
         """A copy fitted to these takes, without labels; None if they hold nothing of its kind."""
         return self
 
     @abstractmethod
-    def stats(self, heard: Heard, spans: np.ndarray) -> np.ndarray: ...
+    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> np.ndarray: ...
 
     def vectors(self, stats: np.ndarray) -> np.ndarray:
         return stats[:, 1:] / stats[:, :1].clip(min=1)

@@ -6,12 +6,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from violinid.data.cache import Extractor, Features
-from violinid.methods.base import Heard
+from violinid.core.protocols import Features
+from violinid.features.extractor import Extractor
+from violinid.features.frames import STEADY, Frames
+from violinid.features.gestures import COLUMN
+from violinid.methods.base import TakeFeatures
 from violinid.methods.views.base import cluster_offsets, cluster_sums
 from violinid.methods.views.notes import TEMPO_FREE, NoteView, scaling, training_notes
-from violinid.notes.frames import STEADY, Frames
-from violinid.notes.gestures import COLUMN
 
 PITCHES, PITCH_WIDTH = np.arange(55, 97), 0.4
 ATTACK_SECONDS, RELEASE_SECONDS = 0.03, 0.02
@@ -32,17 +33,17 @@ class _ByPitch(NoteView):
     def measured(self, features: Features) -> np.ndarray:
         """One row a note."""
 
-    def learn(self, heard: Sequence[Heard], rng: np.random.Generator) -> Self | None:
-        if (notes := training_notes(heard)) is None:
+    def learn(self, extracted: Sequence[TakeFeatures], rng: np.random.Generator) -> Self | None:
+        if (notes := training_notes(extracted)) is None:
             return None
-        values = np.concatenate([self.measured(each.features) for each in heard if each.take.path])
+        values = np.concatenate([self.measured(each.features) for each in extracted if each.take.path])
         view, shares = type(self)(**scaling(values)), _shares(notes)
         view.fitted["means"] = shares.T @ view.standard(values, self.chosen) / (shares.sum(0)[:, None] + 1)
         return view
 
-    def stats(self, heard: Heard, spans: np.ndarray) -> np.ndarray:
-        shares, onsets = _shares(heard.features["gestures"]), heard.features["notes"][:, 0]
-        values = self.standard(self.measured(heard.features), self.chosen)
+    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> np.ndarray:
+        shares, onsets = _shares(extracted.features["gestures"]), extracted.features["notes"][:, 0]
+        values = self.standard(self.measured(extracted.features), self.chosen)
         return cluster_sums(shares, values, self.fitted["means"], onsets, spans)
 
     def vectors(self, stats: np.ndarray) -> np.ndarray:

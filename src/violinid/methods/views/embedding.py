@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from violinid.data.cache import Extractor
-from violinid.methods.base import Heard
+from violinid.features.extractor import Extractor
+from violinid.methods.base import TakeFeatures
+from violinid.methods.frozen import FrozenStages
 from violinid.methods.views.base import View, counted_sums
-from violinid.networks.frozen import Frozen
 from violinid.networks.network import Network
 
 
@@ -18,18 +18,18 @@ class Embedding(View):
 
     def __init__(self, network: Network, device: torch.device) -> None:
         self.network = network
-        self.frozen = Frozen(network, network.backbone.body_depth, 1, device)
+        self.frozen = FrozenStages(network, network.backbone.body_depth, 1, device)
 
     @property
     def extractors(self) -> list[Extractor]:
         return [self.frozen]
 
-    def learn(self, heard: Sequence[Heard], rng: np.random.Generator) -> Self | None:
-        return self if any(each.take.path for each in heard) else None
+    def learn(self, extracted: Sequence[TakeFeatures], rng: np.random.Generator) -> Self | None:
+        return self if any(each.take.path for each in extracted) else None
 
-    def stats(self, heard: Heard, spans: np.ndarray) -> np.ndarray:
-        outputs = heard.features["frozen"]
-        return counted_sums(outputs.mean(tuple(range(2, outputs.ndim))), heard.features["frozen_times"], spans)
+    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> np.ndarray:
+        outputs = extracted.features["frozen"]
+        return counted_sums(outputs.mean(tuple(range(2, outputs.ndim))), extracted.features["frozen_times"], spans)
 
     def state(self) -> dict[str, Any]:
         return self.network.state()

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from violinid.data.cache import Extractor
-from violinid.methods.base import Heard
+from violinid.features.extractor import Extractor
+from violinid.features.gestures import Gestures, columns
+from violinid.methods.base import TakeFeatures
 from violinid.methods.views.base import View, counted_sums
-from violinid.notes.gestures import Gestures, columns
 
 # Note lengths are left out: they follow the tempo, which players change from day to day.
 TEMPO_FREE = columns(
@@ -20,8 +20,8 @@ RANDOM_FEATURES, INPUTS_EACH, SHARPNESS = 2048, 2, 1.5
 FEWEST_NOTES = 4
 
 
-def training_notes(heard: Sequence[Heard]) -> np.ndarray | None:
-    notes = [each.features["gestures"] for each in heard if each.take.path]
+def training_notes(extracted: Sequence[TakeFeatures]) -> np.ndarray | None:
+    notes = [each.features["gestures"] for each in extracted if each.take.path]
     return np.concatenate(notes) if sum(map(len, notes)) >= FEWEST_NOTES else None
 
 
@@ -47,8 +47,8 @@ class Notes(NoteView):
 
     name = "notes"
 
-    def learn(self, heard: Sequence[Heard], rng: np.random.Generator) -> Self | None:
-        if (notes := training_notes(heard)) is None:
+    def learn(self, extracted: Sequence[TakeFeatures], rng: np.random.Generator) -> Self | None:
+        if (notes := training_notes(extracted)) is None:
             return None
         shape = (len(IN_CONTEXT), RANDOM_FEATURES)
         mixing = rng.normal(0, SHARPNESS / np.sqrt(INPUTS_EACH), shape) * (rng.random(shape) < INPUTS_EACH / shape[0])
@@ -60,10 +60,10 @@ class Notes(NoteView):
             phases=phases[live].astype(np.float32),
         )
 
-    def stats(self, heard: Heard, spans: np.ndarray) -> np.ndarray:
-        notes = self.standard(heard.features["gestures"], IN_CONTEXT)
+    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> np.ndarray:
+        notes = self.standard(extracted.features["gestures"], IN_CONTEXT)
         return counted_sums(
             np.cos(notes @ self.fitted["mixing"] + self.fitted["phases"]),
-            heard.features["notes"][:, 0],
+            extracted.features["notes"][:, 0],
             spans,
         )

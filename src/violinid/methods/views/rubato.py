@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter1d
 
-from violinid.data.cache import Extractor
-from violinid.methods.base import Heard
+from violinid.analysis.timing import CHORD_SECONDS, Timed, Timing
+from violinid.features.extractor import Extractor
+from violinid.features.profiles import Profiles
+from violinid.methods.base import TakeFeatures
 from violinid.methods.discriminant import Gaussian
 from violinid.methods.views.base import View, counted_sums
-from violinid.notes.align import Profiles
-from violinid.notes.timing import CHORD_SECONDS, Timed, Timing
 
 SCALES = (1.5, 4, 12, 36)  # In notes.
 LAGS = (1, 2, 5, 15, 45)
@@ -66,14 +66,14 @@ class Rubato(View):
     def extractors(self) -> list[Extractor]:
         return [Profiles()]
 
-    def prepare(self, heard: Sequence[Heard]) -> Self:
-        return type(self)(Timing.learn(heard, strict=False))
+    def prepare(self, extracted: Sequence[TakeFeatures]) -> Self:
+        return type(self)(Timing.learn(extracted, strict=False))
 
-    def learn(self, heard: Sequence[Heard], rng: np.random.Generator) -> Self | None:
+    def learn(self, extracted: Sequence[TakeFeatures], rng: np.random.Generator) -> Self | None:
         return self if self.pieces else None
 
-    def stats(self, heard: Heard, spans: np.ndarray) -> np.ndarray:
-        timed = self.timing.of(*heard)
+    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> np.ndarray:
+        timed = self.timing.of(*extracted)
         onsets, values = describe_timing(timed) if timed else (np.empty(0), np.empty((0, WIDTH)))
         return counted_sums(values, onsets, spans)
 

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 import torch
 
-from violinid.data.cache import Extractor
-from violinid.methods.base import Heard
+from violinid.features.extractor import Extractor
+from violinid.features.frames import Frames
+from violinid.methods.base import TakeFeatures
 from violinid.methods.views.base import View, cluster_offsets, cluster_sums
-from violinid.notes.frames import Frames
 
 COMPONENTS, RELEVANCE, TRAINING_FRAMES = 64, 8.0, 40_000
 
@@ -22,10 +22,10 @@ class Spectra(View):
     def extractors(self) -> list[Extractor]:
         return [Frames()]
 
-    def learn(self, heard: Sequence[Heard], rng: np.random.Generator) -> Self | None:
+    def learn(self, extracted: Sequence[TakeFeatures], rng: np.random.Generator) -> Self | None:
         from sklearn.mixture import GaussianMixture
 
-        takes = [each.features["frames"] for each in heard if each.take.path]
+        takes = [each.features["frames"] for each in extracted if each.take.path]
         total = sum(map(len, takes))
         if total < 2 * COMPONENTS:
             return None
@@ -46,14 +46,14 @@ class Spectra(View):
         parts = {"means": mixture.means_, "variances": mixture.covariances_, "weights": mixture.weights_}
         return type(self)(mean=mean, scale=scale, **{name: part.astype(np.float32) for name, part in parts.items()})
 
-    def stats(self, heard: Heard, spans: np.ndarray) -> np.ndarray:
+    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> np.ndarray:
         means, variances = self.fitted["means"], self.fitted["variances"]
-        frames = (heard.features["frames"] - self.fitted["mean"]) / self.fitted["scale"]
+        frames = (extracted.features["frames"] - self.fitted["mean"]) / self.fitted["scale"]
         constant = np.log(self.fitted["weights"]) - 0.5 * (means**2 / variances + np.log(variances)).sum(1)
         logits = frames @ (means / variances).T - 0.5 * frames**2 @ (1 / variances).T + constant
         # The floor keeps tiny shares from becoming denormal numbers, which are slow.
         shares = torch.from_numpy(logits).log_softmax(1).clamp_(min=-30).exp_().numpy()
-        return cluster_sums(shares, frames, means, heard.features["frame_times"], spans)
+        return cluster_sums(shares, frames, means, extracted.features["frame_times"], spans)
 
     def vectors(self, stats: np.ndarray) -> np.ndarray:
         return cluster_offsets(stats, COMPONENTS, RELEVANCE)

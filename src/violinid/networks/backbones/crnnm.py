@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from violinid.errors import require_choice
+from violinid.core.errors import require_choice
 from violinid.networks.backbone import Backbone
 from violinid.networks.blocks import Recurrent, SingerConvolutions
 from violinid.networks.front_ends import MelodyImage, SingerFrontEnd

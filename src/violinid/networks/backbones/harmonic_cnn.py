@@ -1,9 +1,9 @@
 """The harmonic network of Won, Chun, Nieto and Serra (2020)."""
 
+from violinid.accelerate.first_layer import FirstLayer
 from violinid.networks.backbone import Backbone
 from violinid.networks.blocks import Neck, Residual, TimeMax, numbered
 from violinid.networks.conv_norm import ConvNorm
-from violinid.networks.first_layer import FirstLayer
 from violinid.networks.front_ends import HarmonicFrontEnd
 
 

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from violinid.accelerate.tall_filters import TallConvNorm
 from violinid.networks.backbone import Backbone
 from violinid.networks.blocks import Neck
 from violinid.networks.conv_norm import ConvNorm
 from violinid.networks.front_ends import MelFrontEnd
-from violinid.networks.tall_filters import TallConvNorm
 
 FILTER_CHANNELS = 2 * 204 + 3 * 51
 

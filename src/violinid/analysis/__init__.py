@@ -1,0 +1,1 @@
+"""Pitch, notes, the violin detector and alignment."""

@@ -1,0 +1,120 @@
+"""Changes to a recording that leave the player alone. They run on the device of the batch."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import torch
+from scipy.fft import next_fast_len
+from torch import Tensor
+from torch.nn import functional
+
+CHANNEL = {"room": 0.8, "eq": 1.0, "noise": 0.8, "codec": 0.5}
+
+
+class RandomDraws:
+    """Random numbers for each clip of a (batch, samples) tensor."""
+
+    def __init__(self, wave: Tensor, generator: torch.Generator | None) -> None:
+        self.clips, self.device, self.generator = len(wave), wave.device, generator
+
+    def between(self, low: float, high: float, count: int = 1) -> Tensor:
+        return low + (high - low) * torch.rand(self.clips, count, device=self.device, generator=self.generator)
+
+    def normal(self, count: int) -> Tensor:
+        return torch.randn(self.clips, count, device=self.device, generator=self.generator)
+
+
+def _rms(wave: Tensor) -> Tensor:
+    return wave.square().mean(1, keepdim=True).sqrt() + 1e-9
+
+
+def _under(wave: Tensor, other: Tensor, decibels: Tensor) -> Tensor:
+    return wave + other * (_rms(wave) / _rms(other) * 10 ** (-decibels / 20))
+
+
+def _filtered(wave: Tensor, response: Callable[[int], Tensor], tail: int = 0) -> Tensor:
+    """The wave times ``response(size)`` in the frequency domain, at its old level."""
+    size = next_fast_len(wave.shape[1] + tail, real=True)
+    size += size % 2
+    result = torch.fft.irfft(torch.fft.rfft(wave, size) * response(size), size)[:, : wave.shape[1]]
+    return result * (_rms(wave) / _rms(result))
+
+
+def _curve(decibels: Tensor, size: int, rate: int) -> Tensor:
+    """A gain for each bin, through knots spaced evenly in log frequency from 100 Hz to 16 kHz."""
+    frequency = torch.fft.rfftfreq(size, 1 / rate, device=decibels.device).clamp(100, 15_999)
+    place = (frequency / 100).log() / math.log(160) * (decibels.shape[1] - 1)
+    below = place.long()
+    return (torch.lerp(decibels[:, below], decibels[:, below + 1], place - below) * (math.log(10) / 20)).exp()
+
+
+def room(wave: Tensor, rate: int, draws: RandomDraws) -> Tensor:
+    time = torch.arange(int(1.5 * rate), device=wave.device) / rate
+    tail = draws.normal(len(time)) * (-6.9 * time / draws.between(0.2, 1.6)).exp() * (time > draws.between(0.003, 0.03))
+    impulse = _under((time == 0).float().expand_as(tail), tail, draws.between(-4, 12))
+    return _filtered(wave, lambda size: torch.fft.rfft(impulse, size), len(time))
+
+
+def eq(wave: Tensor, rate: int, draws: RandomDraws) -> Tensor:
+    tilt = torch.linspace(-1, 1, 10, device=wave.device) * draws.between(-6, 6)
+    return _filtered(wave, lambda size: _curve(draws.between(-7, 7, 10) + tilt, size, rate), 1024)
+
+
+def noise(wave: Tensor, rate: int, draws: RandomDraws) -> Tensor:
+    tilt = torch.linspace(0, -1, 2, device=wave.device) * draws.between(0, 40)
+    hiss = _filtered(draws.normal(wave.shape[1]), lambda size: _curve(tilt, size, rate))
+    return _under(wave, hiss, draws.between(20, 50))
+
+
+def gain(wave: Tensor, rate: int, draws: RandomDraws) -> Tensor:
+    return wave * 10 ** (draws.between(-12, 6) / 20)
+
+
+def codec(wave: Tensor, rate: int, draws: RandomDraws) -> Tensor:
+    """What lossy coding does: coarse steps in each band, which empty its weak bins, and a low-pass."""
+    window = torch.hann_window(1024, device=wave.device)
+    spectrum = torch.stft(wave, 1024, 512, window=window, pad_mode="constant", return_complex=True)
+    parts = torch.view_as_real(spectrum[:, :512]).unflatten(1, (32, 16))
+    step = parts.square().mean((2, 4), keepdim=True).sqrt() * draws.between(0.1, 0.8)[:, :, None, None, None] + 1e-9
+    coded = functional.pad(
+        torch.view_as_complex(((parts / step).round() * step).flatten(1, 2).contiguous()), (0, 0, 0, 1)
+    )
+    passed = torch.fft.rfftfreq(1024, 1 / rate, device=wave.device) < draws.between(7_000, 18_000)
+    return torch.istft(coded * passed[:, :, None], 1024, 512, window=window, length=wave.shape[1])
+
+
+def accompaniment(wave: Tensor, rate: int, draws: RandomDraws) -> Tensor:
+    """A held synthetic chord, below the violin in pitch and level."""
+    time = torch.arange(wave.shape[1], device=wave.device) / rate
+    root = 65 * 2 ** (draws.between(0, 14).floor() / 12)
+    chord = sum(
+        torch.sin(2 * math.pi * (root * ratio * partial * time % 1)) / partial**1.5
+        for ratio in (1, 1.5, 2.52)
+        for partial in range(1, 6)
+    )
+    return _under(wave, torch.as_tensor(chord), draws.between(6, 20))
+
+
+EFFECTS = {
+    "accompaniment": accompaniment,
+    "room": room,
+    "eq": eq,
+    "noise": noise,
+    "codec": codec,
+    "gain": gain,
+}
+
+
+def apply_effects(wave: Tensor, rate: int, probabilities: Mapping[str, float], draws: RandomDraws) -> Tensor:
+    """Apply each of EFFECTS to each row of a (batch, samples) tensor, with its probability."""
+    for name, effect in EFFECTS.items():
+        if probabilities.get(name):
+            wave = torch.where(draws.between(0, 1) < probabilities[name], effect(wave, rate, draws), wave)
+    return wave
+
+
+def through_random_channel(samples: np.ndarray, rate: int, seed: int) -> np.ndarray:
+    """The same playing, as if in another room, through another microphone and codec."""
+    wave = torch.from_numpy(samples)[None]
+    return apply_effects(wave, rate, CHANNEL, RandomDraws(wave, torch.Generator().manual_seed(seed)))[0].numpy()

@@ -1,0 +1,32 @@
+"""What the commands that use a model share."""
+
+import logging
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from violinid.core.errors import ViolinidError, listing
+from violinid.core.hardware import tune_gpu
+from violinid.core.parallel import progress
+from violinid.inference.extraction import AudioInput
+from violinid.inference.model import Identification, Model
+from violinid.inference.model_file import open_model
+
+log = logging.getLogger(__name__)
+
+
+def model_from(options: Namespace) -> Model:
+    tune_gpu()
+    return open_model(options.model, options.device)
+
+
+def answers(
+    model: Model, paths: Sequence[Path], sounds: Sequence[AudioInput], timeline: bool = False
+) -> Iterator[tuple[Path, Identification | ViolinidError]]:
+    return zip(paths, progress(model.identify_many(sounds, timeline), "Listening", total=len(paths)), strict=True)
+
+
+def exit_status(failed: Sequence[Path], total: int) -> int:
+    if failed and total > 1:
+        log.info("%d of %d files failed:%s", len(failed), total, listing(failed))
+    return int(bool(failed))

@@ -1,0 +1,28 @@
+"""`violinid check`."""
+
+from argparse import Namespace
+
+from violinid.cli.terminal import print_table
+from violinid.core.errors import listing
+from violinid.data.manifest import column_name
+from violinid.runs.check import check as check_data
+
+
+def check(options: Namespace) -> int:
+
+    findings = check_data(options.data, options.pattern, column_name(options.label), options.keep)
+    rows = [
+        [name, str(count), f"{minutes:.1f}", f"{playing:.1f}"]
+        for name, (count, minutes, playing) in findings.performers.items()
+    ]
+    print_table([[options.label, "recordings", "minutes", "playing"], *rows])
+    print()
+    for column, possible in findings.splits.items():
+        verdict = "possible" if possible else f"not possible for every {options.label}"
+        print(f"split.by={column}: {verdict}" + " (the default)" * (column == findings.default_split))
+    for title, items in (findings.cautions | findings.faults).items():
+        if items:
+            print(f"\n{title}:{listing(items, 200)}")
+    faulty = any(findings.faults.values())
+    print("\nMend these before training." if faulty else "\nReady to train.")
+    return int(faulty)

@@ -1,0 +1,70 @@
+"""`violinid identify`."""
+
+import json
+import logging
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+from tqdm import tqdm
+
+from violinid.cli.answers import answers, exit_status, model_from
+from violinid.cli.paths import expand
+from violinid.cli.terminal import complain
+from violinid.core.errors import ViolinidError
+from violinid.inference.model import NO_NEW_SESSION, Identification
+
+log = logging.getLogger(__name__)
+SHOWN = 3
+LABEL_SUFFIXES = (".csv", ".txt", ".svl")
+
+
+def _clock(seconds: float) -> str:
+    return f"{seconds // 60:.0f}:{seconds % 60:04.1f}"
+
+
+def _as_text(path: Path, answer: Identification) -> str:
+    best = ", ".join(f"{name} {probability:.2f}" for name, probability in answer.ranking[:SHOWN])
+    verdict = (
+        "nobody"
+        if answer.performer is None
+        else f"probably none of them (nearest: {best})"
+        if answer.known is False
+        else best
+    )
+    passages = [f"{_clock(each.start)}–{_clock(each.end)}  {each.performer}" for each in answer.timeline]
+    return "\n  ".join([f"{path}: {verdict}", *answer.remarks, *passages])
+
+
+def _as_json(path: Path, answer: Identification, timeline: bool) -> str:
+    fields = {key: getattr(answer, key) for key in ("performer", "probabilities", "known", "likeness", "remarks")}
+    return json.dumps(
+        {"path": str(path), **fields} | ({"timeline": [asdict(each) for each in answer.timeline]} if timeline else {})
+    )
+
+
+def identify(options: Namespace) -> int:
+    model, paths = model_from(options), expand(options.paths)
+    if (options.notes or options.regions) and len(paths) > 1:
+        raise ViolinidError("--notes and --regions describe one take. Give one audio file with them.")
+    sounds = [
+        model.sound(None, piece=options.piece, notes=path)
+        if path.suffix.lower() in LABEL_SUFFIXES and model.identifier.reads_onsets
+        else model.sound(path, None, options.piece, options.notes, options.regions)
+        for path in paths
+    ]
+    if model.about.get("synthetic"):
+        log.info("This model was trained on synthetic audio.")
+    elif model.about.get("new_session_tested") is False:
+        log.info(NO_NEW_SESSION)
+    failed = []
+    for path, answer in answers(model, paths, sounds, options.timeline):
+        if isinstance(answer, Identification):
+            tqdm.write(_as_json(path, answer, options.timeline) if options.json else _as_text(path, answer))
+            continue
+        failed.append(path)
+        if options.json:
+            tqdm.write(json.dumps({"path": str(path), "error": str(answer)}))
+        else:
+            complain(answer)
+    return exit_status(failed, len(paths))

@@ -1,0 +1,1 @@
+"""Errors, files, settings and the small types that every layer shares."""

@@ -1,0 +1,32 @@
+"""Files of tensors and plain types. Writing one is atomic, and reading one runs none of its code."""
+
+import io
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from violinid.core.errors import ViolinidError
+from violinid.core.files import write_bytes
+
+
+def save_tensors(path: Path, content: dict[str, Any]) -> None:
+    buffer = io.BytesIO()  # Writing to the file itself, torch would hide a full disk behind its own error.
+    torch.save(content, buffer)
+    write_bytes(path, buffer.getvalue())
+
+
+def load_tensors(path: Path) -> dict[str, Any]:
+    try:
+        if zipfile.is_zipfile(path):  # Upstream's files are older, and have no checksums.
+            with zipfile.ZipFile(path) as archive:
+                if archive.testzip():
+                    raise zipfile.BadZipFile
+        with warnings.catch_warnings(action="ignore"):
+            return dict(torch.load(path, map_location="cpu", weights_only=True))
+    except Exception as error:  # The unpickler raises whatever the damage happens to trip.
+        raise ViolinidError(
+            f"{path} is not a model file, or it is cut short or damaged. Copy it again, or use a run's model.ckpt."
+        ) from error

@@ -1,0 +1,1 @@
+"""Extractors, which turn a section of audio into named arrays, and their cache."""

@@ -1,0 +1,178 @@
+"""What is extracted from each take, decoded once and memory-mapped from disk."""
+
+import hashlib
+import json
+import math
+import shutil
+import time
+import uuid
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from violinid.analysis.section import Preparation, sections
+from violinid.audio.decode import probe
+from violinid.core.errors import ViolinidError, listing
+from violinid.core.files import cache_home
+from violinid.core.parallel import progress, threaded
+from violinid.core.protocols import Features
+from violinid.core.take import Take
+from violinid.features.extractor import Extractor, distinct
+
+VERSION = 1  # Raise it whenever an extractor's output changes.
+SPARE_BYTES = 200 * 10**6
+ABANDONED_SECONDS = 24 * 3600
+FEWEST_MAPPED = 50_000  # Values. Smaller arrays are quicker to read than to map.
+
+Index = dict[str, tuple[str, list[int]]]  # Each array's type and shape.
+
+
+class Entry(Mapping[str, np.ndarray]):
+    """One extractor's arrays for one take. Each is opened when asked for, so no file stays open."""
+
+    __slots__ = ("_index", "folder")
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self._index: Index | None = None
+
+    def _read_index(self) -> Index:
+        return json.loads(Path(self.folder, "index.json").read_bytes())
+
+    @property
+    def index(self) -> Index:
+        self._index = self._index or self._read_index()
+        return self._index
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        dtype, shape = self.index[name]
+        with Path(self.folder, name).open("rb", buffering=0) as file:
+            if math.prod(shape) < FEWEST_MAPPED:
+                return np.frombuffer(bytearray(file.read()), dtype).reshape(shape)
+            return np.asarray(np.memmap(file, dtype, "c", shape=tuple(shape)))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.index
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.index)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def is_whole(self) -> bool:
+        try:
+            return all(
+                Path(self.folder, name).stat().st_size == np.dtype(dtype).itemsize * math.prod(shape)
+                for name, (dtype, shape) in self._read_index().items()
+            )
+        except (OSError, ValueError):
+            return False
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:32]
+
+
+class FeatureCache:
+    def __init__(self, preparation: Preparation) -> None:
+        self.preparation = preparation
+        self.root = cache_home() / "features"
+
+    def _entries(self, take: Take, extractors: Sequence[Extractor]) -> list[Entry]:
+        stats = [file.stat() for file in (take.path, take.notes) if file]
+        stamps = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+        keys = [_digest((VERSION, take, stamps, self.preparation, extractor)) for extractor in extractors]
+        return [Entry(f"{self.root}/{key[:2]}/{key[2:]}") for key in keys]
+
+    def _write(self, take: Take, jobs: list[tuple[Extractor, Entry]]) -> None:
+        """Stream the take through the extractors once. An entry appears by a rename, whole or not at all."""
+        with ExitStack() as cleanup:
+            drafts = [self.root / "drafts" / uuid.uuid4().hex for _ in jobs]
+            indexes: list[Index] = [{} for _ in jobs]
+            for draft in drafts:
+                draft.mkdir()
+                cleanup.callback(shutil.rmtree, draft, ignore_errors=True)
+            for section in sections(take, self.preparation):
+                for (extractor, _), draft, index in zip(jobs, drafts, indexes, strict=True):
+                    for name, array in extractor(section).items():
+                        with (draft / name).open("ab") as stream:
+                            stream.write(array.tobytes())
+                        index.setdefault(name, (array.dtype.str, [0, *array.shape[1:]]))[1][0] += len(array)
+            if not indexes[0]:
+                raise ViolinidError(f"{take} holds no audio. Export it again, or leave it out.")
+            for (_, entry), draft, index in zip(jobs, drafts, indexes, strict=True):
+                (draft / "index.json").write_text(json.dumps(index))
+                Path(entry.folder).parent.mkdir(exist_ok=True)
+                with FileLock(self.root / "publish.lock"):
+                    if not entry.is_whole():  # Another run may have been first.
+                        shutil.rmtree(entry.folder, ignore_errors=True)
+                        draft.rename(entry.folder)
+
+    def _build(self, work: dict[Take, list[tuple[Extractor, Entry]]]) -> dict[Take, str]:
+        def size(take: Take) -> float:
+            assert take.path
+            try:
+                seconds = min(probe(take.path).seconds, take.end) - take.start
+            except ViolinidError:
+                return 0  # Writing it will say why.
+            return seconds * sum(extractor.bytes_a_second for extractor, _ in work[take])
+
+        def write(take: Take) -> str | None:
+            try:
+                if jobs := [(extractor, entry) for extractor, entry in work[take] if not entry.is_whole()]:
+                    self._write(take, jobs)
+            except ViolinidError as error:
+                return str(error)
+            return None
+
+        (self.root / "drafts").mkdir(parents=True, exist_ok=True)
+        # Ranks of one run ask for the same work: the first builds it, and the others find it done.
+        with FileLock(self.root / f"{_digest(next(reversed(work)))[:2]}.lock"):
+            for draft in (self.root / "drafts").iterdir():
+                with suppress(FileNotFoundError):
+                    if time.time() - draft.stat().st_mtime > ABANDONED_SECONDS:
+                        shutil.rmtree(draft, ignore_errors=True)
+            work = {take: jobs for take, jobs in work.items() if not all(entry.is_whole() for _, entry in jobs)}
+            needed, free = (
+                sum(progress(map(size, work), "Measuring", total=len(work))),
+                shutil.disk_usage(self.root).free,
+            )
+            if work and needed + SPARE_BYTES > free:
+                raise ViolinidError(
+                    f"The cache needs {needed / 1e9:.1f} GB, and {self.root} has {free / 1e9:.1f} GB free. "
+                    "Free some space, "
+                    "set VIOLINID_CACHE to a larger disk or, for a source set, use data.cache=false."
+                )
+            outcomes = progress(threaded(write, work), "Reading audio", total=len(work))
+            return {take: problem for take, problem in zip(work, outcomes, strict=True) if problem}
+
+    def survey(
+        self, takes: Sequence[Take], extractors: Sequence[Extractor]
+    ) -> tuple[dict[Take, Features], dict[Take, str]]:
+        """The features of each take, and the reason for each that could not be read. Takes without audio have none."""
+        extractors = distinct(extractors)
+        try:
+            entries = {take: self._entries(take, extractors) if take.path else [] for take in takes}
+            work = {
+                take: jobs
+                for take, own in entries.items()
+                if (jobs := [job for job in zip(extractors, own, strict=False) if not job[1].is_whole()])
+            }
+            problems = self._build(work) if work else {}
+        except OSError as error:
+            raise ViolinidError(
+                f"Cannot build the cache in {self.root}: {error}. Free some space, or set VIOLINID_CACHE."
+            ) from error
+        features: dict[Take, Features] = {take: ChainMap(*own) for take, own in entries.items() if take not in problems}  # type: ignore[arg-type]
+        return features, problems
+
+    def get(self, takes: Sequence[Take], extractors: Sequence[Extractor]) -> dict[Take, Features]:
+        features, problems = self.survey(takes, extractors)
+        if problems:
+            raise ViolinidError(f"Some recordings cannot be used:{listing(problems.values())}")
+        return features

@@ -1,0 +1,1 @@
+"""The loaded model, its file and its calibration."""

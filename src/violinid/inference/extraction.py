@@ -1,0 +1,141 @@
+"""Hearing new audio, a few sections at a time and with no cache, so that memory stays flat."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+
+from violinid.analysis.section import SECTION_SECONDS, Preparation, Section, cut, sections
+from violinid.audio import decode
+from violinid.core.errors import ViolinidError
+from violinid.core.parallel import threaded
+from violinid.core.protocols import Features
+from violinid.core.take import Take
+from violinid.features.extractor import Extractor, distinct
+from violinid.features.overview import Kept
+from violinid.methods.base import TakeFeatures
+
+LOWEST_RATE = 4_000
+SECONDS_AT_ONCE = 40
+
+
+@dataclass(frozen=True)
+class AudioInput:
+    """A take, with its samples if they do not come from its file."""
+
+    take: Take
+    samples: np.ndarray | None = None
+    rate: int = 0
+
+    @classmethod
+    def from_array(cls, take: Take, samples: np.ndarray, rate: int | None) -> "AudioInput":
+        if not rate or rate < LOWEST_RATE:
+            raise ViolinidError("An array needs its sample rate in Hz: identify(samples, rate).")
+        samples = np.asarray(samples)
+        if (
+            samples.ndim not in (1, 2)
+            or not samples.size
+            or samples.dtype.kind not in "fi"
+            or not np.isfinite(samples).all()
+        ):
+            raise ViolinidError(
+                "Audio must be finite floats or signed integers, as (samples,), (samples, "
+                "channels) or (channels, samples)."
+            )
+        scale = np.float32(1 if samples.dtype.kind == "f" else -np.iinfo(samples.dtype).min)
+        mono = samples if samples.ndim == 1 else samples.mean(int(np.argmin(samples.shape)), dtype=np.float32)
+        return cls(take, mono.astype(np.float32) / scale, int(rate))
+
+    def sections(self, preparation: Preparation) -> Iterator[Section]:
+        if self.samples is not None:
+            step = decode.BLOCK_SECONDS * self.rate
+            yield from cut(
+                (self.samples[at : at + step] for at in range(0, len(self.samples), step)),
+                self.rate,
+                self.take,
+                preparation,
+            )
+        else:
+            yield from sections(self.take, preparation)
+
+
+Outcome = tuple[int, TakeFeatures | ViolinidError]
+
+
+def _jobs(
+    sounds: Iterable[AudioInput], preparation: Preparation
+) -> Iterator[tuple[int, Take, Iterable[Section] | ViolinidError]]:
+    """A short file is one job, decoded by its worker. A long one is decoded here, and each section is a job."""
+    for number, sound in enumerate(sounds):
+        try:
+            seconds = decode.probe(sound.take.path).seconds if sound.take.path else np.inf
+            if seconds <= 1.5 * SECTION_SECONDS or not (sound.take.path or sound.rate):
+                yield number, sound.take, sound.sections(preparation)
+            else:
+                yield from ((number, sound.take, [section]) for section in sound.sections(preparation))
+        except ViolinidError as error:
+            yield number, sound.take, error
+
+
+def _joined(parts: Sequence[Features]) -> Features:
+    return {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
+
+
+def _extract(extractors: Sequence[Extractor], job: tuple[int, Take, Iterable[Section] | ViolinidError]) -> Outcome:
+    number, take, work = job
+    if isinstance(work, ViolinidError):
+        return number, work
+    try:
+        parts = [
+            {name: array for extractor in extractors for name, array in extractor(section).items()} for section in work
+        ]
+    except ViolinidError as error:
+        return number, error
+    if take.path and not parts:
+        return number, ViolinidError(f"{take} holds no audio. Export it again.")
+    return number, TakeFeatures(take, _joined(parts))
+
+
+def extract(
+    sounds: Iterable[AudioInput], preparation: Preparation, extractors: Sequence[Extractor], whole: bool = False
+) -> Iterator[Outcome]:
+    """Each sound's number with its error, or its features: section by section unless ``whole``."""
+    outcomes = threaded(partial(_extract, distinct([Kept(), *extractors])), _jobs(sounds, preparation))
+    if not whole:
+        yield from outcomes
+        return
+    for number, own in groupby(outcomes, key=lambda outcome: outcome[0]):
+        parts = [part for _, part in own]
+        extracted = [part for part in parts if isinstance(part, TakeFeatures)]
+        yield (
+            number,
+            parts[-1]
+            if len(extracted) < len(parts)
+            else TakeFeatures(extracted[0].take, _joined([part.features for part in extracted])),
+        )
+
+
+def batched(outcomes: Iterable[Outcome]) -> Iterator[list[Outcome]]:
+    """Groups that reach across short files, so that a network's batches are full."""
+    group: list[Outcome] = []
+    for outcome in outcomes:
+        group.append(outcome)
+        seconds = sum(np.sum(each.features.get("seconds", 0)) for _, each in group if isinstance(each, TakeFeatures))
+        if seconds >= SECONDS_AT_ONCE:
+            yield group
+            group = []
+    yield group
+
+
+def extract_all(
+    sounds: Iterable[AudioInput], preparation: Preparation, extractors: Sequence[Extractor]
+) -> list[TakeFeatures]:
+    """Every sound whole, or the first error."""
+    extracted = []
+    for _, outcome in extract(sounds, preparation, extractors, whole=True):
+        if isinstance(outcome, ViolinidError):
+            raise outcome
+        extracted.append(outcome)
+    return extracted

@@ -1,0 +1,68 @@
+"""The output of a network's frozen stages, computed once and cached like any other feature."""
+
+import copy
+import hashlib
+
+import numpy as np
+import torch
+
+from violinid.analysis.section import Section
+from violinid.core.hardware import has_bf16
+from violinid.core.protocols import Features
+from violinid.data.tracks import WaveTrack
+from violinid.features.overview import file_times
+from violinid.features.waveform import input_extractors
+from violinid.networks.batches import infer
+from violinid.networks.network import Network
+
+
+class FrozenStages:
+    """An extractor. ``overlap`` is how many clips cover each moment."""
+
+    def __init__(
+        self, network: Network, depth: int, overlap: int, device: torch.device, precision: str = "auto"
+    ) -> None:
+        self.backbone, self.overlap, self.device, self.precision = (
+            network.backbone,
+            overlap,
+            device,
+            precision,
+        )
+        self.stages = copy.deepcopy(network.divided(depth)[0])
+        digest = hashlib.sha256(
+            repr((network.name, network.arguments, depth, overlap, precision, has_bf16(device))).encode()
+        )
+        for weight in self.stages.state_dict().values():
+            digest.update(weight.cpu().numpy().tobytes())
+        self.key = digest.hexdigest()
+        silence = np.zeros((2, self.backbone.samples) if self.backbone.melody else self.backbone.samples, np.float32)
+        self.none = infer(self.stages, [silence], device, precision).numpy()
+        self.bytes_a_second = self.none.nbytes * overlap * self.backbone.rate / self.backbone.samples
+        self.none = self.none[:0]
+
+    def __repr__(self) -> str:
+        return f"Frozen({self.key})"
+
+    def __call__(self, section: Section) -> dict[str, np.ndarray]:
+        inputs = {
+            name: array for extractor in input_extractors(self.backbone) for name, array in extractor(section).items()
+        }
+        track = WaveTrack(inputs, self.backbone)
+        if not track.clips:
+            return {"frozen": self.none, "frozen_times": np.empty(0)}
+        positions = np.linspace(0, track.positions - 1, (track.clips - 1) * self.overlap + 1).round().astype(int)
+        middles = (positions + min(track.samples, track.length) / 2) / self.backbone.rate
+        return {
+            "frozen": infer(self.stages, map(track.clip, positions), self.device, self.precision).numpy(),
+            "frozen_times": file_times(section.kept, np.column_stack([middles, middles]))[:, 0] + section.offset,
+        }
+
+
+class FrozenTrack:
+    def __init__(self, features: Features, overlap: int) -> None:
+        self.outputs = features["frozen"]
+        self.positions = len(self.outputs)
+        self.clips = -(-self.positions // overlap)
+
+    def clip(self, position: int) -> np.ndarray:
+        return self.outputs[position]

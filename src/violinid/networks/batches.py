@@ -1,0 +1,34 @@
+"""Running a network, or a part of one, over many clips."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from violinid.core.hardware import autocast
+
+CPU_CLIPS, SAMPLES_A_THREAD, GPU_SAMPLES = 16, 2_000_000, 8_000_000
+
+
+def _batch_size(samples: int, device: torch.device) -> int:
+    """Enough to repay transforming the weights, which every batch does anew, within a bound on memory."""
+    if device.type == "cpu":
+        return max(min(CPU_CLIPS, SAMPLES_A_THREAD * torch.get_num_threads() // samples), 1)
+    return max(GPU_SAMPLES // samples, 1)
+
+
+def batches(module: nn.Module, clips: Iterable[np.ndarray], device: torch.device, precision: str) -> Iterator[Tensor]:
+    """The module's outputs, on the CPU. Batches are filled from ``clips`` whichever files they come from."""
+    module.eval().to(device)
+    clips = iter(clips)
+    for first in clips:
+        others = islice(clips, _batch_size(first.shape[-1], device) - 1)
+        with torch.no_grad(), autocast(device, precision):
+            output = module(torch.from_numpy(np.stack([first, *others])).to(device))
+        yield output.float().cpu()
+
+
+def infer(module: nn.Module, clips: Iterable[np.ndarray], device: torch.device, precision: str = "auto") -> Tensor:
+    return torch.cat(list(batches(module, clips, device, precision)))

@@ -1,0 +1,102 @@
+"""What is wrong with a target set, and what can be learned from it, before any training."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.special import bdtrc
+
+from violinid.analysis.section import Preparation
+from violinid.core.take import Row
+from violinid.data.duplicates import duplicate_pairs
+from violinid.data.splits import can_keep_apart, default_columns, known_columns, split_rows
+from violinid.data.targets import survey_targets
+from violinid.evaluation.controls import control_scores
+from violinid.evaluation.cross_validation import CrossValidation
+from violinid.features.cache import FeatureCache
+from violinid.features.gestures import Gestures
+from violinid.features.overview import Kept, Overview, playing_seconds
+from violinid.methods.base import TakeFeatures
+
+CLIPPED_SHARE = 1e-4
+CONFOUNDED = 0.5  # Of the way from chance to certainty.
+SIGNIFICANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Findings:
+    performers: dict[str, tuple[int, float, float]]  # Recordings, minutes and minutes of playing.
+    faults: dict[str, list[str]]  # These stop a run.
+    cautions: dict[str, list[str]]
+    splits: dict[str, bool]
+    default_split: str | None
+
+
+def _confounded_columns(rows: Sequence[Row], label: str) -> list[str]:
+    """Those that give the label away, and that no split can keep apart."""
+    found = []
+    chance = max(Counter(row.label for row in rows).values()) / len(rows)
+    for column in known_columns(rows):
+        best: Counter[str] = Counter()
+        for (value, _), count in Counter((row.value(column), row.label) for row in rows).items():
+            best[value] = max(best[value], count)
+        share = best.total() / len(rows)
+        if (
+            column not in (label, "recording")
+            and share - chance > CONFOUNDED * (1 - chance)
+            and not can_keep_apart(rows, [column])
+        ):
+            found.append(f"{column}: knowing it names the {label} of {share:.0%} of the takes")
+    return found
+
+
+def _telling_controls(rows: Sequence[Row], extracted: Sequence[TakeFeatures], label: str) -> list[str]:
+    cv = CrossValidation(rows, extracted, split_rows(rows, None, 1, 0, label), "recording")
+    chance, tested = 1 / len(cv.classes), len(cv.units(cv.split.folds[0].test))
+    return [
+        f"{name.replace('_', ' ')}: alone it names the {label} of {scores['accuracy']:.0%} of held-out takes "
+        f"(chance is {chance:.0%})"
+        for name, scores in control_scores(cv).items()
+        if scores and bdtrc(round(scores["accuracy"] * tested) - 1, tested, chance) < SIGNIFICANCE
+    ]
+
+
+def check(path: Path, pattern: str | None, label: str, keep: str) -> Findings:
+    listed, unreadable = survey_targets(path, pattern, label)
+    features, problems = FeatureCache(Preparation(keep)).survey(
+        [row.take for row in listed], [Kept(), Overview(), Gestures()]
+    )
+    rows = [row for row in listed if row.take in features]
+    audio = {row.take: features[row.take] for row in rows if row.take.path}
+    performers = {}
+    for name in dict.fromkeys(row.label for row in rows):
+        takes = [row.take for row in rows if row.label == name]
+        extracted = [audio[take] for take in takes if take in audio]
+        minutes = sum(float(each["seconds"].sum()) for each in extracted) / 60
+        performers[name] = (
+            len({take.recording for take in takes}),
+            minutes,
+            sum(map(playing_seconds, extracted)) / 60,
+        )
+    can_split = len(performers) > 1 and can_keep_apart(rows, [])
+    faults = {
+        "Unreadable or wrongly listed": [*unreadable, *problems.values()],
+        "Duplicate audio": [f"{first.take} and {second.take}" for first, second in duplicate_pairs(rows, features)],
+        "Only one recording": [name for name, (recordings, _, _) in performers.items() if recordings < 2],
+        f"Only one {label}": list(performers) * (len(performers) == 1),
+    }
+    confounds = (
+        _confounded_columns(rows, label)
+        + _telling_controls(rows, [TakeFeatures(row.take, features[row.take]) for row in rows], label)
+        if can_split
+        else []
+    )
+    cautions = {
+        "Silent, or no playing found": [str(take) for take, each in audio.items() if not playing_seconds(each)],
+        "Clipped": [str(take) for take, each in audio.items() if np.mean(each["clipped"]) > CLIPPED_SHARE],
+        f"Confounded with the {label}": confounds,
+    }
+    splits = {column: can_split and can_keep_apart(rows, [column]) for column in known_columns(rows) if column != label}
+    return Findings(performers, faults, cautions, splits, default_columns(rows, label)[0] if can_split else None)

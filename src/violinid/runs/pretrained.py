@@ -1,0 +1,72 @@
+"""What `pretrained=` means. One source of weights never stands in for another."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from violinid.core.errors import ViolinidError, listing
+from violinid.core.files import sha256
+from violinid.core.settings import FinetuneSettings
+from violinid.core.task import Task
+from violinid.inference.model_file import open_model
+from violinid.methods.network import NetworkIdentifier
+from violinid.networks.network import Network
+from violinid.networks.published import DATASETS, published_file
+
+
+def checkpoint_name(model: str, data: str, run: str) -> str:
+    return f"{model}--{data}--{run}.ckpt"
+
+
+def _weights_file(model: str, pretrained: str, checkpoints: Path) -> Path:
+    if pretrained in DATASETS:
+        return published_file(pretrained, model)
+    if Path(pretrained).is_file():
+        return Path(pretrained)
+    if not pretrained.startswith("local/"):
+        raise ViolinidError(
+            f"pretrained={pretrained} is no file. Give a file, none, {', '.join(DATASETS)} or local/<data>."
+        )
+    data = pretrained.removeprefix("local/")
+    found = sorted(checkpoints.glob(checkpoint_name(model, data, "*")))
+    if not found:
+        raise ViolinidError(
+            f"{checkpoints}/ has no {model} pretrained on {data}. Run `violinid train model={model} data={data}`."
+        )
+    if len(found) > 1:
+        raise ViolinidError(
+            f"Several results fit pretrained={pretrained}. Give one of them as pretrained=FILE:{listing(found, 50)}"
+        )
+    return found[0]
+
+
+def starting_network(
+    name: str, arguments: dict[str, Any], settings: FinetuneSettings
+) -> tuple[Network, dict[str, Any] | None]:
+    """The network, and a record of where its weights came from. An argument of None follows the weights."""
+    arguments = {key: value for key, value in arguments.items() if value is not None}
+    torch.manual_seed(settings.seed)
+    if settings.pretrained == "none":
+        return Network(name, arguments, Task(["untrained"])), None
+    path = _weights_file(name, settings.pretrained, Path(settings.checkpoints))
+    identifier = open_model(path, "cpu").identifier
+    if not isinstance(identifier, NetworkIdentifier) or identifier.network.name != name:
+        other = identifier.network.name if isinstance(identifier, NetworkIdentifier) else "a method that is no network"
+        raise ViolinidError(f"{path} holds weights for {other}, not for {name}. Choose weights and a model that match.")
+    stored = identifier.network
+    # Some networks would take weights of another front end without complaint, and hear nonsense.
+    for key in (arguments.keys() & stored.arguments.keys()) - {"samples", "k"}:
+        if arguments[key] != stored.arguments[key]:
+            raise ViolinidError(
+                f"{path} was trained with {key}={stored.arguments[key]}, but the model has {key}={arguments[key]}. "
+                f"Set model.network.{key}={stored.arguments[key]}, or pretrain with the model's setting."
+            )
+    network = Network(name, stored.arguments | arguments, stored.task)
+    network.backbone.load_state_dict(stored.backbone.state_dict())
+    label = (
+        settings.pretrained
+        if settings.pretrained in DATASETS or settings.pretrained.startswith("local/")
+        else path.name
+    )
+    return network, {"pretrained": label, "sha256": sha256(path)}
