@@ -3,13 +3,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import run
 
 from violinid.allocator import keep_pages
-from violinid.data.demo import write_take
-from violinid.data.synth import Piece, Player
 
-keep_pages()
+keep_pages()  # Before torch makes its first tensor.
+
+from helpers import run  # noqa: E402
+
+from violinid.data.demo import write_take  # noqa: E402
+from violinid.data.synth import Piece, Player  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,8 +10,14 @@ from unittest import mock
 
 import numpy as np
 import soundfile
+import torch
 
+from violinid.analysis.section import Preparation, cut
 from violinid.cli.main import main
+from violinid.core.take import Take
+from violinid.core.task import Task
+from violinid.data.synth import RATE, Piece, Player, perform
+from violinid.networks.network import Network
 
 ROOT = Path(__file__).resolve().parents[1]
 # One second of each take, so that a test can afford to train a full-size network.
@@ -84,3 +90,52 @@ def write_noise(path, seconds=1.0, seed=0, rate=16_000):
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(path, np.random.default_rng(seed).normal(0, 0.1, round(seconds * rate)), rate)
     return path
+
+
+def peak_hz(samples, rate):
+    return np.abs(np.fft.rfft(samples)).argmax() * rate / len(samples)
+
+
+STEMS = ("01", "03", "05", "07", "09")
+
+
+def section_of(samples, rate=RATE):
+    return next(cut([samples], rate, Take(None, piece="p"), Preparation()))
+
+
+def held_note(midi, **traits):
+    return perform(Player(**traits), Piece(np.array([midi]), np.array([1.6])), np.random.default_rng(midi))
+
+
+# Classes, parameters, and the fewest samples that it takes.
+BACKBONES = {
+    "fcn": (50, 447_732, 328_000),
+    "musicnn": (50, 784_300, 8_000),
+    "crnn": (50, 394_100, 50_000),
+    "sample_cnn": (50, 6_951_858, 59_049),
+    "short_chunk_cnn": (50, 12_104_244, 8_000),
+    "self_attention": (50, 10_521_652, 8_000),
+    "harmonic_cnn": (50, 3_631_551, 74_000),
+    "crnnm": (20, 776_468, 16_000),
+    "attention_crnn": (20, 393_364 + 33, 16_000),
+    "attention_crnn_knn": (20, 393_364 + 33, 16_000),
+}
+
+
+def small(name):
+    torch.manual_seed(0)
+    network = Network(name, {"samples": BACKBONES[name][2]}, Task(["low", "high"]))
+    pitch = torch.tensor([[300.0], [1500.0]]).expand(2, network.backbone.samples)
+    wave = 0.3 * torch.sin(2 * torch.pi * pitch * torch.arange(pitch.shape[1]) / 16_000) + 0.01 * torch.randn(
+        pitch.shape
+    )
+    return network, torch.stack([wave, pitch], 1) if network.backbone.melody else wave
+
+
+def without_dropout(network):
+    for module in network.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0
+        if hasattr(module, "attention_dropout"):
+            module.attention_dropout = 0
+    return network

@@ -19,6 +19,6 @@ def load(model: str | PathLike[str], device: str = "auto") -> Model:
 
     ``device`` is ``auto``, ``cpu`` or a torch device name. Raises ViolinidError if the file is unusable.
     """
-    from violinid.inference.model_file import open_model  # Importing the package must not import torch.
+    from violinid.inference.loading import open_model  # Importing the package must not import torch.
 
     return open_model(model, device)

@@ -7,25 +7,26 @@ import numpy as np
 import torch
 
 from violinid.analysis.viterbi import best_path
-from violinid.core.hardware import autocast, pick_device
+from violinid.core.hardware import Compute
 
-HOP, WINDOW = 512, 1024  # 32 ms steps at 16 kHz.
+RATE = 16_000
+HOP, WINDOW = 512, 1024  # 32 ms steps.
 VOICED_CONFIDENCE = 0.4
 SILENT_RMS = 1e-4  # CREPE normalises each frame, so it gives even silence a pitch.
 LOWEST_CENTS, BIN_CENTS = 1997.379, 20  # Above 10 Hz.
 
 
 @cache
-def _network(size: str) -> torch.nn.Module:
+def _network(size: str, device: torch.device) -> torch.nn.Module:
     import torchcrepe
 
     network = torchcrepe.Crepe(size)
     with (resources.files(torchcrepe) / "assets" / f"{size}.pth").open("rb") as stream:
         network.load_state_dict(torch.load(stream, map_location="cpu", weights_only=True))
-    return network.eval().to(pick_device())
+    return network.eval().to(device)
 
 
-def crepe_pitch(samples: np.ndarray, size: str) -> np.ndarray:
+def crepe_pitch(samples: np.ndarray, size: str, compute: Compute) -> np.ndarray:
     """Hz for each 32 ms of 16 kHz audio; 0 where unvoiced."""
     if not len(samples):
         return np.empty(0, np.float32)
@@ -33,10 +34,10 @@ def crepe_pitch(samples: np.ndarray, size: str) -> np.ndarray:
     lead = (WINDOW - HOP) // 2
     frames = torch.from_numpy(np.pad(samples, (lead, WINDOW))).unfold(0, WINDOW, HOP)[:count]
     spread, mean = torch.std_mean(frames, 1, keepdim=True)
-    device = pick_device()
+    device = compute.device
     batches = ((frames - mean) / spread.clamp(min=1e-8)).split(32 if device.type == "cpu" else 1024)
-    with torch.no_grad(), autocast(device):
-        activation = torch.cat([_network(size)(batch.to(device)).float().cpu() for batch in batches]).numpy()
+    with torch.no_grad(), compute.autocast():
+        activation = torch.cat([_network(size, device)(batch.to(device)).float().cpu() for batch in batches]).numpy()
     path = best_path(activation, 0.02, 0.4)
     near = (path[:, None] + np.arange(-4, 5)).clip(0, activation.shape[1] - 1)
     weights = np.take_along_axis(activation, near, 1) + 1e-9

@@ -9,8 +9,8 @@ from violinid.core.errors import ViolinidError, listing
 from violinid.core.hardware import tune_gpu
 from violinid.core.parallel import progress
 from violinid.inference.extraction import AudioInput
+from violinid.inference.loading import open_model
 from violinid.inference.model import Identification, Model
-from violinid.inference.model_file import open_model
 
 log = logging.getLogger(__name__)
 

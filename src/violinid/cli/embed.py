@@ -19,7 +19,7 @@ def embed(options: Namespace) -> int:
         raise ViolinidError(f"--out {options.out}: choose a name that ends in .npz, .npy or .csv.")
     model, paths = model_from(options), expand(options.paths)
     vectors, failed = {}, []
-    for path, answer in answers(model, paths, [model.sound(path) for path in paths]):
+    for path, answer in answers(model, paths, [model.audio_input(path) for path in paths]):
         if isinstance(answer, Identification) and answer.embedding is not None:
             vectors[str(path)] = answer.embedding.astype(np.float32)
         else:

@@ -13,6 +13,7 @@ from violinid.cli.paths import expand
 from violinid.cli.terminal import complain
 from violinid.core.errors import ViolinidError
 from violinid.inference.model import NO_NEW_SESSION, Identification
+from violinid.methods.abilities import UsesTiming
 
 log = logging.getLogger(__name__)
 SHOWN = 3
@@ -48,9 +49,9 @@ def identify(options: Namespace) -> int:
     if (options.notes or options.regions) and len(paths) > 1:
         raise ViolinidError("--notes and --regions describe one take. Give one audio file with them.")
     sounds = [
-        model.sound(None, piece=options.piece, notes=path)
-        if path.suffix.lower() in LABEL_SUFFIXES and model.identifier.reads_onsets
-        else model.sound(path, None, options.piece, options.notes, options.regions)
+        model.audio_input(None, piece=options.piece, notes=path)
+        if path.suffix.lower() in LABEL_SUFFIXES and isinstance(model.identifier, UsesTiming)
+        else model.audio_input(path, None, options.piece, options.notes, options.regions)
         for path in paths
     ]
     if model.about.get("synthetic"):

@@ -2,13 +2,18 @@
 
 import os
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
 import torch
 
-from violinid.core.errors import ViolinidError
+from violinid.core.errors import ViolinidError, require_choice
+from violinid.core.settings import PRECISIONS
+
+CPU = torch.device("cpu")
 
 
 def pick_device(name: str = "auto") -> torch.device:
+    """The device for ``auto``, ``gpu`` or a torch name such as ``cuda:1``. Raises ViolinidError if it is absent."""
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
@@ -24,9 +29,28 @@ def has_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
-def autocast(device: torch.device, precision: str = "auto") -> AbstractContextManager[object]:
-    enabled = precision == "bf16" or (precision == "auto" and has_bf16(device))
-    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+@dataclass(frozen=True)
+class Compute:
+    """Where and how networks run, in training and in use alike."""
+
+    device: torch.device = CPU
+    precision: str = "auto"  # One of PRECISIONS.
+    fast_kernels: bool = True
+
+    def __post_init__(self) -> None:
+        require_choice("precision", self.precision, PRECISIONS)
+        if self.device.type == "cpu" and self.lightning_precision.startswith("16"):
+            raise ViolinidError(f"precision={self.precision} needs a GPU. On a CPU, use bf16-mixed or 32-true.")
+
+    @property
+    def lightning_precision(self) -> str:
+        """Lightning's name for it, such as ``bf16-mixed``."""
+        return PRECISIONS[self.precision] or ("bf16-mixed" if has_bf16(self.device) else "32-true")
+
+    def autocast(self) -> AbstractContextManager[object]:
+        """The precision outside a Trainer. Stored weights are float32, so half precision is always mixed here."""
+        dtype = {"bf16": torch.bfloat16, "16": torch.float16}.get(self.lightning_precision.partition("-")[0])
+        return torch.autocast(self.device.type, dtype, enabled=dtype is not None)
 
 
 def in_float32(tensor: torch.Tensor) -> AbstractContextManager[object]:
@@ -47,4 +71,5 @@ def launched_as_ranks() -> bool:
 
 
 def is_main_rank() -> bool:
+    """Whether this is the process that writes the results."""
     return not launched_as_ranks() or int(os.environ.get("RANK") or os.environ["SLURM_PROCID"]) == 0

@@ -22,6 +22,10 @@ class ClipFormat(Protocol):
     """What a backbone says of its input."""
 
     @property
+    def input(self) -> str:
+        """The name of the 1-D array that clips are cut from."""
+
+    @property
     def rate(self) -> int:
         """Samples a second."""
 

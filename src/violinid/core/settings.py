@@ -5,6 +5,13 @@ from typing import Any
 
 from violinid.core.errors import ViolinidError, require_choice
 
+# Each name of a precision, and Lightning's for it.
+PRECISIONS = {
+    "auto": None,
+    **{"float32": "32-true", "32": "32-true", "64": "64-true", "bf16": "bf16-mixed", "16": "16-mixed"},
+    **{name: name for name in ("32-true", "64-true", "bf16-mixed", "bf16-true", "16-mixed", "16-true")},
+}
+
 
 def require_positive(**settings: float | None) -> None:
     for name, value in settings.items():

@@ -1,4 +1,4 @@
-"""What a network hears of a take, and the clips that are cut from it."""
+"""A network's input for a take, and the clips that are cut from it."""
 
 import math
 from pathlib import Path
@@ -6,13 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from violinid.audio import decode
-from violinid.core.protocols import Features, Track
+from violinid.core.protocols import ClipFormat, Features, Track
 from violinid.features.waveform import INT16_SCALE
-from violinid.networks.backbone import Backbone
 
 
 def covering(track: Track, most: int | None = None) -> np.ndarray:
-    """Evenly spaced positions from the track's start to its very end."""
+    """Up to ``most`` evenly spaced positions, from the track's start to its very end."""
     return np.linspace(0, track.positions - 1, min(track.clips, most or track.clips)).round().astype(int)
 
 
@@ -22,26 +21,21 @@ class WaveTrack:
     A track shorter than the clip is looped: padding would let its length give the player away.
     """
 
-    __slots__ = ("clips", "features", "length", "path", "positions", "samples", "with_melody")
+    __slots__ = ("clips", "features", "input", "length", "path", "positions", "rate", "samples", "with_melody")
 
-    def __init__(self, features: Features, backbone: Backbone, path: Path | None = None) -> None:
-        self.features, self.path, self.samples, self.with_melody = (
-            features,
-            path,
-            backbone.samples,
-            bool(backbone.melody),
-        )
-        self.length = round(decode.probe(path).seconds * backbone.rate) if path else len(features["wave"])
+    def __init__(self, features: Features, backbone: ClipFormat, path: Path | None = None) -> None:
+        self.features, self.path, self.with_melody = features, path, bool(backbone.melody)
+        self.input, self.rate, self.samples = backbone.input, backbone.rate, backbone.samples
+        self.length = round(decode.probe(path).seconds * self.rate) if path else len(features[self.input])
         self.positions = max(self.length - self.samples + 1, 1)
         self.clips = max(math.ceil(self.length / self.samples - 0.02), 1) if self.length else 0
 
     def clip(self, position: int) -> np.ndarray:
+        """(samples,) from the sample ``position`` on; (2, samples) with a melody."""
         if self.path:
-            wave = decode.read(
-                self.path, Backbone.rate, position / Backbone.rate, (position + self.samples) / Backbone.rate
-            )
+            wave = decode.read(self.path, self.rate, position / self.rate, (position + self.samples) / self.rate)
         else:
-            wave = self.features["wave"][position : position + self.samples]
+            wave = self.features[self.input][position : position + self.samples]
         if wave.dtype == np.int16:
             wave = wave * np.float32(1 / INT16_SCALE)
         if not self.with_melody:

@@ -10,23 +10,30 @@ from violinid.core.parallel import progress
 from violinid.core.take import Row
 from violinid.data.splits import Split, codes
 from violinid.inference.calibration import Calibration, HeldOut
+from violinid.methods.abilities import DetectsStrangers, HasParts, ScoresClips
 from violinid.methods.base import Examples, Identifier, Method, TakeFeatures
+from violinid.methods.windows import Statistics
 
 TAKES_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
 class FoldResult:
+    """What one fold's identifier said of its test side."""
+
     units: list[np.ndarray]  # The rows behind each decision.
     held_out: HeldOut
     evidence: np.ndarray  # False where a decision had nothing to go on.
     probabilities: np.ndarray  # Calibrated inside the training side.
-    alternatives: dict[str, np.ndarray]
+    part_scores: dict[str, np.ndarray]
     clips: np.ndarray | None  # A confusion matrix.
+    validation: HeldOut | None  # What a fit on the training side alone made of the validation side.
 
 
 @dataclass
 class CrossValidation:
+    """Rows with their features and their split, on which a method can be run."""
+
     rows: Sequence[Row]
     extracted: Sequence[TakeFeatures]
     split: Split
@@ -48,31 +55,33 @@ class CrossValidation:
         unit = codes([(whole[index], self.labels[index]) for index in members])
         return [members[unit == number] for number in range(unit.max(initial=-1) + 1)]
 
-    def _pooled(self, identifier: Identifier, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _pooled(self, identifier: Identifier, members: np.ndarray) -> tuple[Statistics, np.ndarray]:
         """Each unit's statistics, and the confusion of single clips."""
         totals, clips = {}, np.zeros((len(self.classes),) * 2, int)
         for batch in np.array_split(members, len(members) // TAKES_AT_ONCE + 1):
             for index, windows in zip(
                 batch, identifier.summarise([self.extracted[index] for index in batch]), strict=True
             ):
-                totals[index] = windows.stats.sum(0)
-                if identifier.by_clip:
+                totals[index] = windows.stats.total()
+                if isinstance(identifier, ScoresClips):
                     guess = identifier.scores(windows.stats).argmax(1)
                     clips += confusion(np.full_like(guess, self.labels[index]), guess, len(self.classes))
-        return np.array([np.sum([totals[index] for index in unit], axis=0) for unit in self.units(members)]), clips
+        units = [Statistics.stacked([totals[index] for index in unit]).total() for unit in self.units(members)]
+        return Statistics.stacked(units), clips
 
-    def _held_out(self, identifier: Identifier, stats: np.ndarray, members: np.ndarray, for_model: bool) -> HeldOut:
+    def _held_out(self, identifier: Identifier, stats: Statistics, members: np.ndarray, for_model: bool) -> HeldOut:
         """``for_model`` marks the takes that calibrate the saved model. Only they need to pose as strangers."""
         truth = self.labels[[unit[0] for unit in self.units(members)]]
-        strangers = identifier.likeness_as_strangers(stats, truth) if for_model else np.empty(0)
-        return HeldOut(
-            truth, identifier.scores(stats), identifier.embeddings(stats), identifier.likeness(stats), strangers
-        )
+        likeness, strangers = None, np.empty(0)
+        if isinstance(identifier, DetectsStrangers):
+            likeness = identifier.likeness(stats)
+            strangers = identifier.likeness_as_strangers(stats, truth) if for_model else strangers
+        return HeldOut(truth, identifier.scores(stats), identifier.embeddings(stats), likeness, strangers)
 
     def run_fold(self, method: Method, number: int) -> tuple[FoldResult, Identifier, Calibration]:
         fold, name = self.split.folds[number], f"fold{number + 1}"
         identifier = method.fit(name, self.classes, self.examples(fold.train), self.examples(fold.valid))
-        calibration = Calibration()
+        calibration, validation = Calibration(), None
         if len(fold.valid):
             validation = self._held_out(identifier, self._pooled(identifier, fold.valid)[0], fold.valid, not self.refit)
             calibration = Calibration.fit([validation], across_sessions=False)
@@ -85,8 +94,9 @@ class CrossValidation:
             tested,
             identifier.has_evidence(stats),
             calibration.probabilities(tested.scores),
-            identifier.alternatives(stats),
-            clips if identifier.by_clip else None,
+            identifier.part_scores(stats) if isinstance(identifier, HasParts) else {},
+            clips if isinstance(identifier, ScoresClips) else None,
+            validation,
         )
         return result, identifier, calibration
 

@@ -50,7 +50,14 @@ def decisions(cv: CrossValidation, folds: Sequence[FoldResult]) -> list[Decision
     ]
 
 
+def _validation_scores(folds: Sequence[FoldResult], size: int) -> dict[str, float] | None:
+    """The scores to choose settings by. None where no fold had takes to spare for it."""
+    sides = [fold.validation for fold in folds if fold.validation]
+    return summary(np.sum([confusion(each.truth, each.scores.argmax(1), size) for each in sides], 0)) if sides else None
+
+
 def pooled_scores(cv: CrossValidation, folds: Sequence[FoldResult]) -> dict[str, Any]:
+    """The entries of results.json that come from the folds."""
     size = len(cv.classes) + 1
     truth = np.concatenate([fold.held_out.truth for fold in folds])
     evidence = np.concatenate([fold.evidence for fold in folds])
@@ -75,6 +82,7 @@ def pooled_scores(cv: CrossValidation, folds: Sequence[FoldResult]) -> dict[str,
             "intervals": metrics.intervals(truth, guess, groups, size),
             "resampled": resampled,
         },
+        "validation": _validation_scores(folds, size),
         "controls": control_scores(cv),
         "calibration_error": metrics.calibration_error(np.concatenate([fold.probabilities for fold in folds]), truth),
         "verification_eer": metrics.equal_error_rate(same, cosines) if 0 < same.sum() < len(same) else None,
@@ -86,9 +94,9 @@ def pooled_scores(cv: CrossValidation, folds: Sequence[FoldResult]) -> dict[str,
             for number, name in enumerate(cv.classes)
         },
         "table": {
-            name: summary(confusion(truth, np.concatenate([fold.alternatives[name].argmax(1) for fold in folds]), size))
-            for name in folds[0].alternatives
-            if all(name in fold.alternatives for fold in folds)
+            name: summary(confusion(truth, np.concatenate([fold.part_scores[name].argmax(1) for fold in folds]), size))
+            for name in folds[0].part_scores
+            if all(name in fold.part_scores for fold in folds)
         },
     }
     if folds[0].clips is not None:

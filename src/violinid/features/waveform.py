@@ -1,19 +1,23 @@
 """The extractors of a network's input."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from violinid.analysis.crepe import crepe_pitch
+from violinid.analysis import crepe
 from violinid.analysis.section import Section
+from violinid.core.hardware import Compute
+from violinid.core.protocols import ClipFormat
 from violinid.features.extractor import Extractor
-from violinid.networks.backbone import Backbone
 
 INT16_SCALE = 32_767
 
 
 @dataclass(frozen=True)
 class Wave:
+    """An extractor of the playing, joined, at ``rate`` Hz."""
+
     rate: int
     compact: bool = False  # 16 bits, which halves the cache of a source set.
 
@@ -26,14 +30,26 @@ class Wave:
         return {"wave": np.rint(wave.clip(-1, 1) * INT16_SCALE).astype(np.int16) if self.compact else wave}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Melody:
+    """An extractor of CREPE's pitch in Hz, every 32 ms of the playing."""
+
     size: str
+    compute: Compute
     bytes_a_second = 125
 
+    def __repr__(self) -> str:
+        return f"Melody({self.size}, {self.compute.lightning_precision})"  # Ranks on different GPUs share it.
+
     def __call__(self, section: Section) -> dict[str, np.ndarray]:
-        return {"melody": crepe_pitch(section.playing(Backbone.rate), self.size)}
+        return {"melody": crepe.crepe_pitch(section.playing(crepe.RATE), self.size, self.compute)}
 
 
-def input_extractors(backbone: Backbone, compact: bool = False) -> list[Extractor]:
-    return [Wave(backbone.rate, compact), *([Melody(backbone.melody)] if backbone.melody else [])]
+# For each ``Backbone.input``: from a rate and ``compact`` to the extractor of the 1-D array of that name.
+INPUTS: dict[str, Callable[[int, bool], Extractor]] = {"wave": Wave}
+
+
+def input_extractors(backbone: ClipFormat, compute: Compute, compact: bool = False) -> list[Extractor]:
+    """The extractor of the backbone's input, then that of its melody if it takes one."""
+    melody = [Melody(backbone.melody, compute)] if backbone.melody else []
+    return [INPUTS[backbone.input](backbone.rate, compact), *melody]

@@ -1,7 +1,7 @@
 """What `violinid.load` returns: identify, embed, verify and enrol on one object."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import chain, groupby
 from os import PathLike
 from pathlib import Path
@@ -19,7 +19,11 @@ from violinid.features.gestures import Gestures
 from violinid.features.style import Style, style_of
 from violinid.inference.calibration import Calibration
 from violinid.inference.extraction import AudioInput, Outcome, batched, extract, extract_all
-from violinid.methods.base import Identifier, TakeFeatures, Windows, channel_copy
+from violinid.inference.model_file import write_model_file
+from violinid.methods.abilities import DetectsStrangers, Enrols, ScoresClips, UsesTiming
+from violinid.methods.base import Identifier, TakeFeatures, channel_copy
+from violinid.methods.registry import stored_name
+from violinid.methods.windows import Statistics, Windows
 
 Audio = str | PathLike[str] | np.ndarray
 TIMELINE_REACH = 2  # Windows on each side that join in naming the player of one.
@@ -33,6 +37,8 @@ NO_NEW_SESSION = (
 
 @dataclass(frozen=True)
 class Passage:
+    """Who plays from ``start`` to ``end`` seconds."""
+
     start: float
     end: float
     performer: str
@@ -40,6 +46,8 @@ class Passage:
 
 @dataclass(frozen=True)
 class Identification:
+    """The answer for one take."""
+
     performer: str | None  # The best match; None if there was nothing to judge by.
     probabilities: dict[str, float]  # Likeliest first.
     known: bool | None  # False where it is probably none of them, None where the model cannot tell.
@@ -50,11 +58,14 @@ class Identification:
 
     @property
     def ranking(self) -> list[tuple[str, float]]:
+        """Names with their probabilities, likeliest first."""
         return list(self.probabilities.items())
 
 
 @dataclass(frozen=True)
 class Verification:
+    """Whether two takes are by one player."""
+
     similarity: float  # A cosine.
     probability: float | None  # That one player made both, from even odds; None where the model cannot tell.
     same: bool | None
@@ -62,6 +73,8 @@ class Verification:
 
 @dataclass(frozen=True)
 class Model:
+    """An identifier, with how audio is prepared for it and how its scores become answers."""
+
     identifier: Identifier
     preparation: Preparation
     calibration: Calibration = field(default_factory=Calibration)
@@ -70,9 +83,15 @@ class Model:
 
     @property
     def classes(self) -> list[str]:
+        """The performers, in the order of the outputs."""
         return self.identifier.classes
 
-    def sound(
+    @property
+    def pieces(self) -> Sequence[str]:
+        """Those whose timing the model knows."""
+        return self.identifier.pieces if isinstance(self.identifier, UsesTiming) else ()
+
+    def audio_input(
         self,
         audio: Audio | None,
         rate: int | None = None,
@@ -80,7 +99,8 @@ class Model:
         notes: str | PathLike[str] | None = None,
         regions: str | PathLike[str] | None = None,
     ) -> AudioInput:
-        known = {folded(name): name for name in self.identifier.pieces}
+        """One item for ``identify_many``, from the arguments of ``identify``."""
+        known = {folded(name): name for name in self.pieces}
         if piece and known and folded(piece) not in known:
             raise ViolinidError(
                 f"The model has no timing reference for '{piece}'. Leave it out, "
@@ -96,7 +116,7 @@ class Model:
         )
         return (
             AudioInput(take)
-            if path or (audio is None and notes and self.identifier.reads_onsets)
+            if path or (audio is None and notes and isinstance(self.identifier, UsesTiming))
             else AudioInput.from_array(take, np.asarray(audio), rate)
         )
 
@@ -112,8 +132,8 @@ class Model:
     def _extend_timeline(self, timeline: list[Passage], windows: Windows) -> None:
         if not len(windows.spans) or not np.isfinite(windows.spans).all():
             return
-        place = np.arange(len(windows.spans))
-        stats = np.array([windows.stats[max(at - TIMELINE_REACH, 0) : at + TIMELINE_REACH + 1].sum(0) for at in place])
+        reach = TIMELINE_REACH
+        stats = windows.stats.pooled([slice(max(at - reach, 0), at + reach + 1) for at in range(len(windows.spans))])
         judged = zip(
             windows.spans.tolist(),
             self.identifier.scores(stats).argmax(1),
@@ -127,26 +147,27 @@ class Model:
                 timeline.append(Passage(start, end, self.classes[best]))
 
     def _decide(self, parts: Iterable[Windows | ViolinidError], timeline: bool) -> Identification | ViolinidError:
-        identifier, total = self.identifier, np.zeros((1, 1), np.float32)
+        identifier, total = self.identifier, Statistics(0)
         passages: list[Passage] = []
         for windows in parts:
             if isinstance(windows, ViolinidError):
                 return windows
-            total = total + windows.stats.sum(0)
+            total = Statistics.stacked([total, windows.stats]).total()
             if timeline:
                 self._extend_timeline(passages, windows)
         remarks = []
-        if identifier.pieces and not identifier.used_timing(total):
+        if isinstance(identifier, UsesTiming) and identifier.pieces and not identifier.used_timing(total):
             remarks.append("Timing features went unused: they need --piece, and notes that match that piece.")
         if not identifier.has_evidence(total)[0]:
             return Identification(
                 None, dict.fromkeys(self.classes, 1 / len(self.classes)), False, remarks=[NO_VIOLIN, *remarks]
             )
         scores = identifier.scores(total)[0]
-        probabilities = scores if identifier.multi_label else self.calibration.probabilities(scores)
+        are_tags = isinstance(identifier, ScoresClips) and identifier.multi_label
+        probabilities = scores if are_tags else self.calibration.probabilities(scores)
         ranked = {self.classes[index]: float(probabilities[index]) for index in np.argsort(-scores, kind="stable")}
-        likenesses, threshold = identifier.likeness(total), self.calibration.stranger_below
-        likeness = None if likenesses is None else float(likenesses[0])
+        likeness = float(identifier.likeness(total)[0]) if isinstance(identifier, DetectsStrangers) else None
+        threshold = self.calibration.stranger_below
         known = None if likeness is None or threshold is None else likeness >= threshold
         if known and likeness is not None and likeness < (self.calibration.doubtful_below or 0):
             remarks.append(WEAK_MATCH)
@@ -158,7 +179,7 @@ class Model:
         self, sounds: Iterable[AudioInput | str | PathLike[str]], timeline: bool = False
     ) -> Iterator[Identification | ViolinidError]:
         """An answer or an error for each, in order, using every core."""
-        listed = [sound if isinstance(sound, AudioInput) else self.sound(sound) for sound in sounds]
+        listed = [sound if isinstance(sound, AudioInput) else self.audio_input(sound) for sound in sounds]
         for _, own in groupby(self._summaries(listed), key=lambda summary: summary[0]):
             yield self._decide((windows for _, windows in own), timeline)
 
@@ -177,7 +198,7 @@ class Model:
         ``piece`` turns timing features on. ``notes`` and ``regions`` are label files that replace what would be
         found automatically; with ``notes``, ``audio`` may be None. Raises ViolinidError for unusable input.
         """
-        (answer,) = self.identify_many([self.sound(audio, rate, piece, notes, regions)], timeline)
+        (answer,) = self.identify_many([self.audio_input(audio, rate, piece, notes, regions)], timeline)
         if isinstance(answer, ViolinidError):
             raise answer
         return answer
@@ -200,16 +221,18 @@ class Model:
 
     def enroll(self, name: str, takes: Sequence[Audio], rate: int | None = None) -> Self:
         """A new model that also knows ``name``. This one is unchanged."""
+        if not isinstance(self.identifier, Enrols):
+            raise ViolinidError("This model's method cannot take a new performer. Train it again with them.")
         name = tidy(name)
         if not name or folded(name) in map(folded, self.classes):
             raise ViolinidError(f"The name '{name}' is empty or already in the model. Choose another.")
         if not len(takes):
             raise ViolinidError(f"There are no takes of '{name}'. Give some audio files.")
-        sounds = [self.sound(take, rate) for take in takes]
+        sounds = [self.audio_input(take, rate) for take in takes]
         extractors = [Gestures(), *self.identifier.extractors]
         extracted = extract_all(sounds, self.preparation, extractors)
         for each, windows in zip(extracted, self.identifier.summarise(extracted), strict=True):
-            if not self.identifier.has_evidence(windows.stats.sum(0, keepdims=True))[0]:
+            if not self.identifier.has_evidence(windows.stats.total())[0]:
                 raise ViolinidError(f"{each.take.path or 'An array'}: {NO_VIOLIN} Leave it out.")
         copies = [
             replace(sound, take=channel_copy(each, copy, 0))
@@ -224,6 +247,14 @@ class Model:
         )
 
     def save(self, path: str | PathLike[str]) -> None:
-        from violinid.inference.model_file import save_model
-
-        save_model(self, Path(path))
+        """Write the model file. It takes the place of an older one only once it is whole."""
+        content = {
+            "method": stored_name(self.identifier),
+            "classes": self.classes,
+            "state": self.identifier.state(),
+            "preparation": asdict(self.preparation),
+            "calibration": asdict(self.calibration),
+            "styles": self.styles,
+            "about": self.about,
+        }
+        write_model_file(Path(path), content)

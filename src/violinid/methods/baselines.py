@@ -6,27 +6,21 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import torch
 
 from violinid.core.errors import ViolinidError, require_choice
+from violinid.core.hardware import Compute
 from violinid.features.extractor import Extractor
 from violinid.features.scattering import Scattering
 from violinid.features.vibrato import Vibrato
-from violinid.methods.base import (
-    Examples,
-    Identifier,
-    Method,
-    TakeFeatures,
-    Windows,
-    summed,
-    unit,
-    window_of,
-    window_spans,
-)
+from violinid.methods.abilities import Enrols
+from violinid.methods.base import Context, Examples, Identifier, Method, TakeFeatures, unit
+from violinid.methods.windows import Statistics, Windows, summed, window_of, window_spans
 
 
 @dataclass
 class BaselineSettings:
+    """The settings under ``model``; conf/model/vibrato_knn.yaml explains them."""
+
     features: str
     classifier: str
     k: int
@@ -42,10 +36,8 @@ class BaselineSettings:
 
 
 @dataclass
-class NoteVoter(Identifier):
+class NoteVoter(Enrols):
     """It stores its training notes and fits on them when opened, since a pickled classifier could run code."""
-
-    kind = "note_voter"
 
     classes: list[str]
     settings: BaselineSettings
@@ -75,18 +67,25 @@ class NoteVoter(Identifier):
             notes, spans = self._standard(features[self.settings.features]), window_spans(features)
             votes = np.eye(len(self.classes))[self._classifier.predict(notes) if len(notes) else []]
             window = window_of(features[f"{self.settings.features}_times"], spans)
-            windows.append(Windows(spans, summed(np.hstack([votes, notes]), window, len(spans))))
+            windows.append(
+                Windows(
+                    spans,
+                    Statistics(
+                        len(spans), votes=summed(votes, window, len(spans)), notes=summed(notes, window, len(spans))
+                    ),
+                )
+            )
         return windows
 
-    def scores(self, stats: np.ndarray) -> np.ndarray:
-        votes = stats[:, : len(self.classes)]
+    def scores(self, stats: Statistics) -> np.ndarray:
+        votes = stats["votes"]
         return votes / votes.sum(1, keepdims=True).clip(min=1)
 
-    def embeddings(self, stats: np.ndarray) -> np.ndarray:
-        return unit(stats[:, len(self.classes) :])
+    def embeddings(self, stats: Statistics) -> np.ndarray:
+        return unit(stats["notes"])
 
-    def has_evidence(self, stats: np.ndarray) -> np.ndarray:
-        return stats[:, : len(self.classes)].sum(1) > 0
+    def has_evidence(self, stats: Statistics) -> np.ndarray:
+        return stats["votes"].sum(1) > 0
 
     def enrolled(self, name: str, extracted: Sequence[TakeFeatures]) -> Self:
         notes = np.concatenate([each.features[self.settings.features] for each in extracted])
@@ -97,13 +96,19 @@ class NoteVoter(Identifier):
         return asdict(self)
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], device: torch.device) -> Self:
+    def from_state(cls, state: dict[str, Any], compute: Compute) -> Self:
         return cls(state["classes"], BaselineSettings(**state["settings"]), state["notes"], state["labels"])
 
 
 class Baseline(Method):
+    """Gathers the training notes, for a ``NoteVoter``."""
+
     def __init__(self, settings: BaselineSettings) -> None:
         self.settings = settings
+
+    @classmethod
+    def build(cls, context: Context) -> Self:
+        return cls(context.own_settings(BaselineSettings))
 
     @property
     def extractors(self) -> list[Extractor]:

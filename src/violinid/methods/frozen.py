@@ -4,10 +4,9 @@ import copy
 import hashlib
 
 import numpy as np
-import torch
 
 from violinid.analysis.section import Section
-from violinid.core.hardware import has_bf16
+from violinid.core.hardware import Compute
 from violinid.core.protocols import Features
 from violinid.data.tracks import WaveTrack
 from violinid.features.overview import file_times
@@ -19,24 +18,16 @@ from violinid.networks.network import Network
 class FrozenStages:
     """An extractor. ``overlap`` is how many clips cover each moment."""
 
-    def __init__(
-        self, network: Network, depth: int, overlap: int, device: torch.device, precision: str = "auto"
-    ) -> None:
-        self.backbone, self.overlap, self.device, self.precision = (
-            network.backbone,
-            overlap,
-            device,
-            precision,
-        )
+    def __init__(self, network: Network, depth: int, overlap: int, compute: Compute) -> None:
+        self.backbone, self.overlap, self.compute = network.backbone, overlap, compute
         self.stages = copy.deepcopy(network.divided(depth)[0])
-        digest = hashlib.sha256(
-            repr((network.name, network.arguments, depth, overlap, precision, has_bf16(device))).encode()
-        )
+        settings = network.name, network.arguments, depth, overlap, compute.lightning_precision, compute.fast_kernels
+        digest = hashlib.sha256(repr(settings).encode())
         for weight in self.stages.state_dict().values():
             digest.update(weight.cpu().numpy().tobytes())
         self.key = digest.hexdigest()
         silence = np.zeros((2, self.backbone.samples) if self.backbone.melody else self.backbone.samples, np.float32)
-        self.none = infer(self.stages, [silence], device, precision).numpy()
+        self.none = infer(self.stages, [silence], compute).numpy()
         self.bytes_a_second = self.none.nbytes * overlap * self.backbone.rate / self.backbone.samples
         self.none = self.none[:0]
 
@@ -45,7 +36,9 @@ class FrozenStages:
 
     def __call__(self, section: Section) -> dict[str, np.ndarray]:
         inputs = {
-            name: array for extractor in input_extractors(self.backbone) for name, array in extractor(section).items()
+            name: array
+            for extractor in input_extractors(self.backbone, self.compute)
+            for name, array in extractor(section).items()
         }
         track = WaveTrack(inputs, self.backbone)
         if not track.clips:
@@ -53,12 +46,14 @@ class FrozenStages:
         positions = np.linspace(0, track.positions - 1, (track.clips - 1) * self.overlap + 1).round().astype(int)
         middles = (positions + min(track.samples, track.length) / 2) / self.backbone.rate
         return {
-            "frozen": infer(self.stages, map(track.clip, positions), self.device, self.precision).numpy(),
+            "frozen": infer(self.stages, map(track.clip, positions), self.compute).numpy(),
             "frozen_times": file_times(section.kept, np.column_stack([middles, middles]))[:, 0] + section.offset,
         }
 
 
 class FrozenTrack:
+    """A track whose clips are the cached outputs of the frozen stages."""
+
     def __init__(self, features: Features, overlap: int) -> None:
         self.outputs = features["frozen"]
         self.positions = len(self.outputs)

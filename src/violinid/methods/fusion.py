@@ -2,39 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Any, Self
 
 import numpy as np
-import torch
 
-from violinid.core.errors import ViolinidError
+from violinid.core.errors import ViolinidError, require_choice, unknown_code
+from violinid.core.hardware import Compute
+from violinid.core.lineage import Lineage
 from violinid.core.parallel import threaded
 from violinid.features.cache import FeatureCache
 from violinid.features.extractor import Extractor
 from violinid.features.overview import Kept, playing_seconds
-from violinid.methods.base import (
-    WINDOW_SECONDS,
-    Examples,
-    Identifier,
-    Method,
-    TakeFeatures,
-    Windows,
-    channel_copy,
-    unit,
-    window_spans,
-)
+from violinid.methods.abilities import DetectsStrangers, Enrols, HasParts, UsesTiming
+from violinid.methods.base import Context, Examples, Identifier, Method, TakeFeatures, channel_copy, unit
 from violinid.methods.discriminant import Angular, Gaussian
-from violinid.methods.views.base import View
-from violinid.methods.views.by_pitch import NotesByPitch, SpectraByPitch
+from violinid.methods.views import VIEWS, View
 from violinid.methods.views.embedding import Embedding
-from violinid.methods.views.notes import Notes
-from violinid.methods.views.rubato import Rubato
-from violinid.methods.views.spectra import Spectra
+from violinid.methods.windows import WINDOW_SECONDS, Statistics, Windows, window_spans
 
-VIEWS: dict[str, type[View]] = {
-    view.name: view for view in (Spectra, SpectraByPitch, Notes, NotesByPitch, Rubato, Embedding)
-}
 MOST_WINDOWS = 8_000  # Beyond this, windows grow longer, so that memory does not grow with the data.
 WINDOWS_AN_EXAMPLE = 12
 MOST_STRANGERS = 16  # Each costs a regression.
@@ -44,42 +31,44 @@ def _extractors(views: Sequence[View]) -> list[Extractor]:
     return [extractor for view in views for extractor in view.extractors]
 
 
-def _stats(view: View, extracted: TakeFeatures, spans: np.ndarray, width: int) -> np.ndarray:
-    """A take with no audio, or no playing, counts 0 in the views that need it."""
-    if len(spans) and ("kept" in extracted.features or view.timing_only):
-        return view.stats(extracted, spans)
-    return np.zeros((len(spans), width), np.float32)
-
-
-def _training_stats(view: View, seconds: float, extracted: TakeFeatures) -> np.ndarray:
+def _training_stats(view: View, seconds: float, extracted: TakeFeatures) -> Statistics:
     return view.stats(extracted, window_spans(extracted.features, seconds))
 
 
 def _examples(
-    view: View, takes: Sequence[np.ndarray], labels: np.ndarray, windows: int
+    view: View, takes: Sequence[Statistics], labels: np.ndarray, windows: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The vectors and labels of stretches of about ``windows`` windows."""
     parts = [
-        [take.sum(0)]
+        take.total()
         if view.whole_takes
-        else [part.sum(0) for part in np.array_split(take, max(round(len(take) / windows), 1))]
+        else take.pooled(np.array_split(np.arange(take.rows), max(round(take.rows / windows), 1)))
         for take in takes
     ]
-    stats, labels = np.concatenate(parts), np.repeat(labels, [len(each) for each in parts])
-    return view.vectors(stats)[stats[:, 0] > 0], labels[stats[:, 0] > 0]
+    stats, labels = Statistics.stacked(parts), np.repeat(labels, [part.rows for part in parts])
+    return view.vectors(stats)[stats["count"] > 0], labels[stats["count"] > 0]
 
 
 @dataclass(frozen=True)
 class Expert:
+    """A view with its classifier."""
+
     view: View
     weight: float
-    width: int
     classifier: Angular | Gaussian
 
+    def present(self, stats: Statistics) -> np.ndarray:
+        """For each row of a fusion's statistics, whether this view had anything to judge by."""
+        return stats.part(self.view.name).get("count", np.zeros(stats.rows)) > 0
 
-class FusedIdentifier(Identifier):
-    kind = "views"
-    reads_onsets = True
+    def vectors(self, stats: Statistics) -> np.ndarray:
+        """(rows, width) from a fusion's statistics."""
+        own = stats.part(self.view.name)
+        return self.view.vectors(own) if own else np.zeros((stats.rows, len(self.classifier.mean)), np.float32)
+
+
+class FusedIdentifier(Enrols, DetectsStrangers, UsesTiming, HasParts):
+    """Its statistics are those of each view, under the view's name."""
 
     def __init__(self, classes: list[str], experts: list[Expert], copies: int) -> None:
         self.classes, self.experts, self.copies = classes, experts, copies
@@ -92,71 +81,61 @@ class FusedIdentifier(Identifier):
     def summarise(self, extracted: Sequence[TakeFeatures]) -> list[Windows]:
         def windows(each: TakeFeatures) -> Windows:
             spans = window_spans(each.features)
-            return Windows(
-                spans, np.hstack([_stats(expert.view, each, spans, expert.width) for expert in self.experts])
-            )
+            # A take with no audio, or no playing, is left out of the views that need it.
+            views = [expert.view for expert in self.experts if "kept" in each.features or expert.view.timing_only]
+            parts = {view.name: view.stats(each, spans) for view in views if len(spans)}
+            return Windows(spans, Statistics.of_parts(len(spans), parts))
 
         return list(threaded(windows, extracted))
 
-    def _parts(self, stats: np.ndarray) -> list[tuple[Expert, np.ndarray]]:
-        edges = np.cumsum([expert.width for expert in self.experts])[:-1]
-        return list(zip(self.experts, np.split(stats, edges, axis=1), strict=True))
-
-    def _mean(self, stats: np.ndarray, judge: Callable[[Angular | Gaussian, np.ndarray], np.ndarray]) -> np.ndarray:
-        """Over the views that heard something."""
-        weights = [expert.weight * (part[:, :1] > 0) for expert, part in self._parts(stats)]
-        judged = [judge(expert.classifier, expert.view.vectors(part)) for expert, part in self._parts(stats)]
+    def _mean(self, stats: Statistics, judge: Callable[[Angular | Gaussian, np.ndarray], np.ndarray]) -> np.ndarray:
+        """Over the views that had something to judge by."""
+        weights = [expert.weight * expert.present(stats)[:, None] for expert in self.experts]
+        judged = [judge(expert.classifier, expert.vectors(stats)) for expert in self.experts]
         return np.sum(np.multiply(weights, judged), axis=0) / np.sum(weights, axis=0).clip(min=1e-9)
 
-    def scores(self, stats: np.ndarray) -> np.ndarray:
+    def scores(self, stats: Statistics) -> np.ndarray:
         return self._mean(stats, lambda classifier, vectors: classifier.scores(vectors))
 
-    def likeness(self, stats: np.ndarray) -> np.ndarray:
+    def likeness(self, stats: Statistics) -> np.ndarray:
         """A stranger may win clearly among unlike players, or resemble several alike. A known player does both."""
         nearest = self._mean(stats, lambda classifier, vectors: classifier.likeness(vectors)).max(1)
         return np.sqrt(nearest.clip(min=0) * self.scores(stats).max(1).clip(min=0))
 
-    def likeness_as_strangers(self, stats: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    def likeness_as_strangers(self, stats: Statistics, truth: np.ndarray) -> np.ndarray:
         if len(self.classes) < 3:  # With one of two left out, there is nobody to tell the other from.
             return np.empty(0)
 
         def without(player: int) -> np.ndarray:
             experts = [replace(each, classifier=each.classifier.without_class(player)) for each in self.experts]
-            return FusedIdentifier(self.classes, experts, self.copies).likeness(stats[truth == player])
+            return FusedIdentifier(self.classes, experts, self.copies).likeness(stats.select(truth == player))
 
         return np.concatenate(list(threaded(without, np.unique(truth)[:MOST_STRANGERS])))
 
-    def embeddings(self, stats: np.ndarray) -> np.ndarray:
-        parts = self._parts(stats)
-        parts = [(expert, part) for expert, part in parts if not expert.view.timing_only] or parts
-        return unit(
-            np.hstack(
-                [
-                    np.sqrt(each.weight) * (part[:, :1] > 0) * each.classifier.embed(each.view.vectors(part))
-                    for each, part in parts
-                ]
-            )
-        )
+    def embeddings(self, stats: Statistics) -> np.ndarray:
+        experts = [each for each in self.experts if not each.view.timing_only] or self.experts
+        parts = [
+            np.sqrt(each.weight) * each.present(stats)[:, None] * each.classifier.embed(each.vectors(stats))
+            for each in experts
+        ]
+        return unit(np.hstack(parts))
 
-    def has_evidence(self, stats: np.ndarray) -> np.ndarray:
-        return np.any([part[:, 0] > 0 for _, part in self._parts(stats)], axis=0)
+    def has_evidence(self, stats: Statistics) -> np.ndarray:
+        return np.any([each.present(stats) for each in self.experts], axis=0)
 
-    def used_timing(self, stats: np.ndarray) -> bool:
-        return any(expert.view.timing_only and part[:, 0].any() for expert, part in self._parts(stats))
+    def used_timing(self, stats: Statistics) -> bool:
+        return any(each.view.timing_only and each.present(stats).any() for each in self.experts)
 
-    def alternatives(self, stats: np.ndarray) -> dict[str, np.ndarray]:
-        return {
-            each.view.name: each.classifier.scores(each.view.vectors(part))
-            for each, part in self._parts(stats)
-            if len(self.experts) > 1
-        }
+    def part_scores(self, stats: Statistics) -> dict[str, np.ndarray]:
+        experts = self.experts if len(self.experts) > 1 else []
+        return {each.view.name: each.classifier.scores(each.vectors(stats)) for each in experts}
 
     def enrolled(self, name: str, extracted: Sequence[TakeFeatures]) -> Self:
-        takes = [self._parts(windows.stats) for windows in self.summarise(extracted)]
+        takes = [windows.stats for windows in self.summarise(extracted)]
         experts = []
-        for number, expert in enumerate(self.experts):
+        for expert in self.experts:
             labels = np.full(len(takes), len(self.classes))
-            own = [take[number][1] for take in takes]
+            own = [take.part(expert.view.name) for take in takes]
             windows, examples = (_examples(expert.view, own, labels, length)[0] for length in (1, WINDOWS_AN_EXAMPLE))
             experts.append(replace(expert, classifier=expert.classifier.with_class(windows, examples)))
         return type(self)([*self.classes, name], experts, self.copies)
@@ -166,7 +145,6 @@ class FusedIdentifier(Identifier):
             each.view.name: {
                 "view": each.view.state(),
                 "weight": each.weight,
-                "width": each.width,
                 "classifier": asdict(each.classifier),
             }
             for each in self.experts
@@ -174,12 +152,13 @@ class FusedIdentifier(Identifier):
         return {"classes": self.classes, "experts": experts, "copies": self.copies}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], device: torch.device) -> Self:
+    def from_state(cls, state: dict[str, Any], compute: Compute) -> Self:
+        if unknown := state["experts"].keys() - VIEWS.keys():
+            raise unknown_code("view", min(unknown))
         experts = [
             Expert(
-                VIEWS[name].from_state(each["view"], device),
+                VIEWS[name].from_state(each["view"], compute),
                 each["weight"],
-                each["width"],
                 VIEWS[name].discriminant(**each["classifier"]),
             )
             for name, each in state["experts"].items()
@@ -188,11 +167,35 @@ class FusedIdentifier(Identifier):
 
 
 class Fusion(Method):
+    """Fits each view, and a classifier on it."""
+
     needs_audio = False
 
     def __init__(self, views: list[tuple[View, float]], copies: int, cache: FeatureCache, seed: int) -> None:
-        """``copies`` is how many times each training take is also heard through a random room, EQ, noise and codec."""
+        """``copies`` is how many times each training take is also passed through a random room, EQ, noise and codec."""
         self.views, self.copies, self.cache, self.seed = views, copies, cache, seed
+        self.lineage = reduce(or_, (view.lineage for view, _ in views), Lineage())
+
+    @classmethod
+    def build(cls, context: Context) -> Self:
+        settings = context.settings
+        weights = {name: weight for name, weight in settings.model["views"].items() if weight}
+        if settings.pretrained != "none" and "embedding" not in weights:
+            raise ViolinidError(
+                f"model={settings.model['name']} has no embedding view, so it takes only pretrained=none."
+            )
+        views: list[tuple[View, float]] = []
+        source = None
+        for name, weight in weights.items():
+            require_choice("model.views", name, VIEWS)
+            if name != "embedding":
+                views.append((VIEWS[name](), float(weight)))
+            elif settings.pretrained != "none":
+                network, source = context.starting_network(settings.model["backbone"], {})
+                views.append((Embedding(network, context.compute), float(weight)))
+        method = cls(views, int(settings.model["copies"]), context.cache, settings.seed)
+        method.source = source
+        return method
 
     @property
     def extractors(self) -> list[Extractor]:
@@ -234,7 +237,7 @@ class Fusion(Method):
             )
             if len(set(windows[1])) > 1:
                 classifier = view.discriminant.fit(windows, examples, len(classes), view.standardise)
-                experts.append(Expert(view, weight, takes[0].shape[1], classifier))
+                experts.append(Expert(view, weight, classifier))
         if not experts:
             raise ViolinidError(
                 "There is nothing to learn from. Give audio with notes in it, or onsets with a 'piece' column."

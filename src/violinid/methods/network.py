@@ -8,39 +8,32 @@ import numpy as np
 import torch
 
 from violinid.core.errors import ViolinidError
+from violinid.core.hardware import Compute
 from violinid.core.task import Task
 from violinid.data.tracks import WaveTrack, covering
 from violinid.features.extractor import Extractor
 from violinid.features.overview import file_times
 from violinid.features.waveform import input_extractors
-from violinid.methods.base import Identifier, TakeFeatures, Windows, unit
+from violinid.methods.abilities import Enrols, ScoresClips
+from violinid.methods.base import TakeFeatures, unit
+from violinid.methods.windows import Statistics, Windows
 from violinid.networks.batches import infer
 from violinid.networks.network import Network
 
 ENROLMENT_MARGIN = 2.0  # Logits by which a new performer leads on their own takes.
 
 
-class NetworkIdentifier(Identifier):
-    """Each clip's statistics are 1, its class scores and its embedding."""
+class NetworkIdentifier(Enrols, ScoresClips):
+    """Each clip's statistics are a ``count`` of 1, its class ``scores`` and its ``embedding``."""
 
-    kind = "network"
-    by_clip = True
-
-    def __init__(
-        self,
-        network: Network,
-        vote: str,
-        device: torch.device,
-        precision: str = "auto",
-        class_means: np.ndarray | None = None,
-    ) -> None:
-        self.network, self.vote, self.device, self.precision = network.eval(), vote, device, precision
-        self.class_means = class_means
+    def __init__(self, network: Network, vote: str, compute: Compute, class_means: np.ndarray | None = None) -> None:
+        """``class_means`` are (classes, width) mean embeddings, which only fine-tuning measures."""
+        self.network, self.vote, self.compute, self.class_means = network.eval(), vote, compute, class_means
         self.classes, self.multi_label = network.task.classes, network.task.multi_label
 
     @property
     def extractors(self) -> list[Extractor]:
-        return input_extractors(self.network.backbone)
+        return input_extractors(self.network.backbone, self.compute)
 
     def _clip_scores(self, embeddings: torch.Tensor) -> torch.Tensor:
         head = self.network.head.cpu()
@@ -58,36 +51,30 @@ class NetworkIdentifier(Identifier):
         embeddings = torch.empty(0, backbone.width)
         if any(track.clips for track in tracks):
             clips = (track.clip(position) for track in tracks for position in covering(track))
-            embeddings = infer(backbone, clips, self.device, self.precision)
-        stats = torch.cat([torch.ones(len(embeddings), 1), self._clip_scores(embeddings), embeddings], 1)
+            embeddings = infer(backbone, clips, self.compute)
+        counts = [track.clips for track in tracks]
+        parts = zip(self._clip_scores(embeddings).split(counts), embeddings.split(counts), strict=True)
         windows = []
-        for each, track, own in zip(extracted, tracks, stats.split([track.clips for track in tracks]), strict=True):
+        for each, track, (scores, own) in zip(extracted, tracks, parts, strict=True):
             edges = np.linspace(0, track.length / backbone.rate, track.clips + 1)
-            windows.append(
-                Windows(file_times(each.features["kept"], np.column_stack([edges[:-1], edges[1:]])), own.numpy())
+            spans = file_times(each.features["kept"], np.column_stack([edges[:-1], edges[1:]]))
+            stats = Statistics(
+                len(own), count=np.ones(len(own), np.float32), scores=scores.numpy(), embedding=own.numpy()
             )
+            windows.append(Windows(spans, stats))
         return windows
 
-    def _means(self, stats: np.ndarray) -> list[np.ndarray]:
-        return np.split(stats[:, 1:] / stats[:, :1].clip(min=1), [len(self.classes)], axis=1)
+    def scores(self, stats: Statistics) -> np.ndarray:
+        return stats.mean("scores")
 
-    def scores(self, stats: np.ndarray) -> np.ndarray:
-        return self._means(stats)[0]
-
-    def mean_embeddings(self, stats: np.ndarray) -> np.ndarray:
-        return self._means(stats)[1]
-
-    def embeddings(self, stats: np.ndarray) -> np.ndarray:
-        return unit(self.mean_embeddings(stats) - (0 if self.class_means is None else self.class_means.mean(0)))
-
-    def has_evidence(self, stats: np.ndarray) -> np.ndarray:
-        return stats[:, 0] > 0
+    def embeddings(self, stats: Statistics) -> np.ndarray:
+        return unit(stats.mean("embedding") - (0 if self.class_means is None else self.class_means.mean(0)))
 
     def enrolled(self, name: str, extracted: Sequence[TakeFeatures]) -> Self:
         """Add neighbours, or the smallest output row that favours the new mean embedding and no old one."""
         if self.class_means is None:
             raise ViolinidError("Only a fine-tuned model can take a new performer. Run `violinid finetune` first.")
-        clips = self.mean_embeddings(np.concatenate([each.stats for each in self.summarise(extracted)]))
+        clips = np.concatenate([each.stats["embedding"] for each in self.summarise(extracted)])
         means = np.vstack([self.class_means, clips.mean(0)])
         network = copy.deepcopy(self.network).cpu()
         old = network.head
@@ -104,11 +91,11 @@ class NetworkIdentifier(Identifier):
         if old.neighbours:
             network.head.remember(old.keys, old.key_labels)
             network.head.remember(torch.from_numpy(clips), torch.full((len(clips),), len(self.classes)))
-        return type(self)(network, self.vote, self.device, self.precision, means)
+        return type(self)(network, self.vote, self.compute, means)
 
     def state(self) -> dict[str, Any]:
         return {"network": self.network.state(), "vote": self.vote, "class_means": self.class_means}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], device: torch.device) -> Self:
-        return cls(Network.from_state(state["network"]), state["vote"], device, class_means=state["class_means"])
+    def from_state(cls, state: dict[str, Any], compute: Compute) -> Self:
+        return cls(Network.from_state(state["network"]), state["vote"], compute, state["class_means"])

@@ -1,77 +1,58 @@
-"""From a run's settings to its method."""
+"""The one list of methods, by the name that ``model.method`` gives."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar
+from pkgutil import resolve_name
+from typing import NamedTuple
 
-from violinid.core.errors import ViolinidError, require_choice
-from violinid.core.hardware import pick_device
-from violinid.core.settings import FinetuneSettings
-from violinid.features.cache import FeatureCache
-from violinid.methods.base import Method
-from violinid.methods.baselines import Baseline, BaselineSettings
-from violinid.methods.fusion import VIEWS, Fusion
-from violinid.methods.statistical import Statistical, StatisticalSettings
-from violinid.methods.views.base import View
-from violinid.methods.views.embedding import Embedding
-from violinid.runs.pretrained import starting_network
-
-Parsed = TypeVar("Parsed")
+from violinid.core.errors import ViolinidError, require_choice, unknown_code
+from violinid.methods.base import Identifier, Method
 
 
-def _own_settings(kind: Callable[..., Parsed], settings: FinetuneSettings) -> Parsed:
-    if settings.pretrained != "none":
-        raise ViolinidError(f"model={settings.model['name']} uses no network, so it takes only pretrained=none.")
-    try:
-        return kind(
-            **{key: value for key, value in settings.model.items() if key not in ("name", "method", "pretrained")}
-        )
-    except TypeError as error:
-        raise ViolinidError(
-            f"A setting of model={settings.model['name']} is unknown or of the wrong type: {error}."
-        ) from error
+class Registration(NamedTuple):
+    """A method and the identifier that it yields, each as a class or as ``module:Class``."""
+
+    method: str | type[Method]
+    identifier: str | type[Identifier]
+    stored_as: str  # Its name in a model file.
 
 
-def _transfer(settings: FinetuneSettings, cache: FeatureCache, folder: Path) -> Method:
-    from violinid.methods.transfer import Transfer  # Lightning takes seconds to import.
-    from violinid.training.loop import Loop
-
-    network, source = starting_network(settings.model["name"], settings.model["network"], settings)
-    return Transfer(
-        network,
-        source,
-        settings.training,
-        settings.augment,
-        Loop(settings.trainer, settings.seed, folder, bool(settings.resume)),
+# Imported on demand, so that opening a model waits for neither Lightning nor another method's libraries.
+METHODS = {
+    name: Registration(f"{__package__}.{method}", f"{__package__}.{identifier}", stored_as)
+    for name, method, identifier, stored_as in (
+        ("network", "transfer:Transfer", "network:NetworkIdentifier", "network"),
+        ("views", "fusion:Fusion", "fusion:FusedIdentifier", "views"),
+        ("statistical", "statistical:Statistical", "statistical:StatisticalIdentifier", "statistical"),
+        ("baseline", "baselines:Baseline", "baselines:NoteVoter", "note_voter"),
     )
-
-
-def _fusion(settings: FinetuneSettings, cache: FeatureCache, folder: Path) -> Method:
-    weights: dict[str, Any] = {name: weight for name, weight in settings.model["views"].items() if weight}
-    if settings.pretrained != "none" and "embedding" not in weights:
-        raise ViolinidError(f"model={settings.model['name']} has no embedding view, so it takes only pretrained=none.")
-    views: list[tuple[View, float]] = []
-    source = None
-    for name, weight in weights.items():
-        require_choice("model.views", name, VIEWS)
-        if name != "embedding":
-            views.append((VIEWS[name](), float(weight)))
-        elif settings.pretrained != "none":
-            network, source = starting_network(settings.model["backbone"], {}, settings)
-            views.append((Embedding(network, pick_device(settings.trainer.accelerator)), float(weight)))
-    method = Fusion(views, int(settings.model["copies"]), cache, settings.seed)
-    method.source = source
-    return method
-
-
-BUILDERS: dict[str, Callable[[FinetuneSettings, FeatureCache, Path], Method]] = {
-    "network": _transfer,
-    "views": _fusion,
-    "statistical": lambda settings, *_: Statistical(_own_settings(StatisticalSettings, settings)),
-    "baseline": lambda settings, *_: Baseline(_own_settings(BaselineSettings, settings)),
 }
 
 
-def build_method(settings: FinetuneSettings, cache: FeatureCache, folder: Path) -> Method:
-    require_choice("model.method", settings.model["method"], BUILDERS)
-    return BUILDERS[settings.model["method"]](settings, cache, folder)
+def register_method(name: str, method: type[Method], identifier: type[Identifier]) -> None:
+    """Make a method from outside the package known as ``model=NAME``, and its model files readable."""
+    if name in METHODS and isinstance(METHODS[name].method, str):
+        raise ViolinidError(f"violinid has a method named '{name}' already. Choose another name.")
+    METHODS[name] = Registration(method, identifier, name)
+
+
+def method_class(name: str) -> type[Method]:
+    """Raises ViolinidError for an unknown name."""
+    require_choice("model.method", name, METHODS)
+    method = METHODS[name].method
+    return resolve_name(method) if isinstance(method, str) else method
+
+
+def identifier_class(stored_as: str) -> type[Identifier]:
+    """The class that a model file's ``method`` stands for. The file's own text is never imported."""
+    for each in METHODS.values():
+        if each.stored_as == stored_as:
+            return resolve_name(each.identifier) if isinstance(each.identifier, str) else each.identifier
+    raise unknown_code("method", stored_as)
+
+
+def stored_name(identifier: Identifier) -> str:
+    """The ``method`` of this identifier's model file."""
+    kind = type(identifier)
+    for each in METHODS.values():
+        if each.identifier in (kind, f"{kind.__module__}:{kind.__name__}"):
+            return each.stored_as
+    raise ViolinidError(f"{kind.__name__} belongs to no method. Pass it to violinid.register_method first.")

@@ -5,16 +5,18 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import torch
 
 from violinid.analysis.timing import Timing
 from violinid.core.errors import ViolinidError, require_choice
+from violinid.core.hardware import Compute
 from violinid.core.settings import require_positive
 from violinid.features.extractor import Extractor
 from violinid.features.vibrato import Vibrato
 from violinid.methods import densities
-from violinid.methods.base import Examples, Identifier, Method, TakeFeatures, Windows, unit, window_of, window_spans
+from violinid.methods.abilities import Enrols, HasDistributions, HasParts, UsesTiming
+from violinid.methods.base import Context, Examples, Identifier, Method, TakeFeatures, unit
 from violinid.methods.thesis_features import SETS, TIMING, WIDTHS, expanded, extractors_for, feature_values
+from violinid.methods.windows import Statistics, Windows, window_of, window_spans
 
 VALUES_FOR_A_RANGE = 100_000
 FEWEST_VALUES = 5  # Fewer make no distribution, and the feature then has no say.
@@ -35,6 +37,8 @@ def _fused(features: str, singles: dict[str, np.ndarray]) -> np.ndarray:
 
 @dataclass
 class StatisticalSettings:
+    """The settings under ``model``; conf/model/statistical.yaml explains them."""
+
     features: str
     density: str
     bins: int
@@ -54,14 +58,13 @@ class StatisticalSettings:
 
 
 @dataclass
-class StatisticalIdentifier(Identifier):
-    kind = "statistical"
-    reads_onsets = True
+class StatisticalIdentifier(Enrols, UsesTiming, HasParts, HasDistributions):
+    """Its statistics are each feature's (rows, dimensions, cells) counts on a grid."""
 
     classes: list[str]
     settings: StatisticalSettings
     bounds: dict[str, np.ndarray]  # Each feature's grid, from the training data alone.
-    counts: np.ndarray  # (classes, all cells)
+    counts: Statistics  # One row a class.
     timing: Timing
 
     def __post_init__(self) -> None:
@@ -73,34 +76,28 @@ class StatisticalIdentifier(Identifier):
     def extractors(self) -> list[Extractor]:
         return extractors_for(self.bounds, self.settings.vibrato_extractor)
 
-    def count(self, extracted: TakeFeatures, spans: np.ndarray) -> np.ndarray:
-        values = feature_values(extracted, self.timing, self.bounds)
-        counts = [
-            densities.grid_counts(values[name][1], bounds, self.cells, window_of(values[name][0], spans), len(spans))
-            for name, bounds in self.bounds.items()
-        ]
-        return np.hstack(counts).reshape(len(spans), self.cells * sum(WIDTHS[name] for name in self.bounds))
+    def _count(self, extracted: TakeFeatures, spans: np.ndarray) -> Statistics:
+        counts = {
+            name: densities.grid_counts(values, self.bounds[name], self.cells, window_of(times, spans), len(spans))
+            for name, (times, values) in feature_values(extracted, self.timing, self.bounds).items()
+        }
+        return Statistics(len(spans), **counts)
 
     def summarise(self, extracted: Sequence[TakeFeatures]) -> list[Windows]:
-        return [Windows(spans := window_spans(each.features), self.count(each, spans)) for each in extracted]
+        return [Windows(spans := window_spans(each.features), self._count(each, spans)) for each in extracted]
 
-    def _by_feature(self, stats: np.ndarray) -> dict[str, np.ndarray]:
-        edges = np.cumsum([WIDTHS[name] for name in self.bounds])[:-1]
-        return dict(zip(self.bounds, np.split(stats.reshape(len(stats), -1, self.cells), edges, axis=1), strict=True))
-
-    def _closeness(self, stats: np.ndarray, density: str, names: Sequence[str]) -> dict[str, np.ndarray]:
+    def _closeness(self, stats: Statistics, density: str, names: Sequence[str]) -> dict[str, np.ndarray]:
         """Each feature's divergences, scaled from 0 for the nearest performer to -1; all 0 where the take lacks it."""
-        tests, performers = self._by_feature(stats), self._by_feature(self.counts)
         closeness = {}
         for name in names:
-            distance = densities.divergence(tests[name], performers[name], density, self.settings.bandwidth)
-            closeness[name] = _scaled(-distance) * (tests[name][:, 0].sum(1, keepdims=True) >= FEWEST_VALUES)
+            distance = densities.divergence(stats[name], self.counts[name], density, self.settings.bandwidth)
+            closeness[name] = _scaled(-distance) * (stats[name][:, 0].sum(1, keepdims=True) >= FEWEST_VALUES)
         return closeness
 
-    def scores(self, stats: np.ndarray) -> np.ndarray:
+    def scores(self, stats: Statistics) -> np.ndarray:
         return _fused(self.settings.features, self._closeness(stats, self.settings.density, self.chosen))
 
-    def alternatives(self, stats: np.ndarray) -> dict[str, np.ndarray]:
+    def part_scores(self, stats: Statistics) -> dict[str, np.ndarray]:
         table: dict[str, np.ndarray] = {}
         for density in self.settings.table:
             single = self._closeness(stats, density, list(self.bounds))
@@ -108,58 +105,72 @@ class StatisticalIdentifier(Identifier):
             table |= {f"{name} ({density})": scores for name, scores in (single | sets).items()}
         return table
 
-    def embeddings(self, stats: np.ndarray) -> np.ndarray:
-        tests, everyone = self._by_feature(stats), self._by_feature(self.counts.sum(0, keepdims=True))
+    def embeddings(self, stats: Statistics) -> np.ndarray:
+        everyone = self.counts.total()
         offsets = [
-            np.sqrt(densities.histogram(tests[name])) - np.sqrt(densities.histogram(everyone[name]))
+            np.sqrt(densities.histogram(stats[name])) - np.sqrt(densities.histogram(everyone[name]))
             for name in self.chosen
         ]
-        return unit(np.hstack([unit(each.reshape(len(stats), -1)) for each in offsets]))
+        return unit(np.hstack([unit(each.reshape(stats.rows, -1)) for each in offsets]))
 
-    def has_evidence(self, stats: np.ndarray) -> np.ndarray:
-        return np.any([self._by_feature(stats)[name][:, 0].sum(1) >= FEWEST_VALUES for name in self.chosen], axis=0)
+    def has_evidence(self, stats: Statistics) -> np.ndarray:
+        return np.any([stats[name][:, 0].sum(1) >= FEWEST_VALUES for name in self.chosen], axis=0)
 
-    def used_timing(self, stats: np.ndarray) -> bool:
-        return any(self._by_feature(stats)[name].any() for name in self.chosen if name in TIMING)
+    def used_timing(self, stats: Statistics) -> bool:
+        return any(stats[name].any() for name in self.chosen if name in TIMING)
 
     def distributions(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         shown = {}
         for name in self.chosen:
             middle = WIDTHS[name] // 2  # One dimension stands for a feature with several.
             grid = np.linspace(self.bounds[name][0, middle], self.bounds[name][1, middle], self.cells)
-            counts = self._by_feature(self.counts)[name][:, middle]
+            counts = self.counts[name][:, middle]
             curves = densities.kde(counts, self.settings.bandwidth)
             curves[counts.sum(1) < FEWEST_VALUES] = np.nan
             shown[f"{name} {middle}" if middle else name] = grid, curves
         return shown
 
-    def total(self, extracted: Sequence[TakeFeatures]) -> np.ndarray:
-        return np.sum([self.count(each, np.array([[0, np.inf]]))[0] for each in extracted], axis=0)
+    def total(self, extracted: Sequence[TakeFeatures]) -> Statistics:
+        """The counts of all these takes, as one row."""
+        return Statistics.stacked([self._count(each, np.array([[0, np.inf]])) for each in extracted]).total()
 
     def enrolled(self, name: str, extracted: Sequence[TakeFeatures]) -> Self:
-        return replace(self, classes=[*self.classes, name], counts=np.vstack([self.counts, self.total(extracted)]))
+        return replace(
+            self, classes=[*self.classes, name], counts=Statistics.stacked([self.counts, self.total(extracted)])
+        )
 
     def state(self) -> dict[str, Any]:
         return {
             "classes": self.classes,
             "settings": asdict(self.settings),
             "bounds": self.bounds,
-            "counts": self.counts,
+            "counts": np.hstack([self.counts[name].reshape(len(self.classes), -1) for name in self.bounds]),
             "timing": self.timing.state(),
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], device: torch.device) -> Self:
+    def from_state(cls, state: dict[str, Any], compute: Compute) -> Self:
         settings, timing = StatisticalSettings(**state["settings"]), Timing.from_state(state["timing"])
-        return cls(state["classes"], settings, state["bounds"], state["counts"], timing)
+        classes, bounds = state["classes"], state["bounds"]
+        grids = state["counts"].reshape(len(classes), -1, settings.bins * densities.CELLS_A_BIN)
+        counts = np.split(grids, np.cumsum([WIDTHS[name] for name in bounds])[:-1], axis=1)
+        return cls(
+            classes, settings, bounds, Statistics(len(classes), **dict(zip(bounds, counts, strict=True))), timing
+        )
 
 
 class Statistical(Method):
+    """Sets each feature's grid from the training takes, and counts each performer's values on it."""
+
     needs_audio = False
 
     def __init__(self, settings: StatisticalSettings) -> None:
         self.settings, self.timing = settings, Timing({})
         self.names = list(WIDTHS) if settings.table else expanded(settings.features)
+
+    @classmethod
+    def build(cls, context: Context) -> Self:
+        return cls(context.own_settings(StatisticalSettings))
 
     @property
     def extractors(self) -> list[Extractor]:
@@ -188,9 +199,9 @@ class Statistical(Method):
                 "OTD_AVG needs a 'piece' column, and "
                 "OTD_Score needs 'notes' and 'score' too. Add them, or choose other model.features."
             )
-        identifier = StatisticalIdentifier(classes, self.settings, bounds, np.empty(0), self.timing)
+        identifier = StatisticalIdentifier(classes, self.settings, bounds, Statistics(0), self.timing)
         totals = [
             identifier.total([train.extracted[index] for index in np.flatnonzero(train.labels == label).tolist()])
             for label in range(len(classes))
         ]
-        return replace(identifier, counts=np.array(totals))
+        return replace(identifier, counts=Statistics.stacked(totals))

@@ -11,14 +11,15 @@ import numpy as np
 import torch
 
 from violinid.core.errors import ViolinidError
-from violinid.core.hardware import pick_device
+from violinid.core.hardware import Compute, pick_device
+from violinid.core.lineage import Lineage
 from violinid.core.protocols import Track
 from violinid.core.settings import Recipe
 from violinid.core.task import Task
 from violinid.data.tracks import WaveTrack, covering
 from violinid.features.extractor import Extractor
 from violinid.features.waveform import input_extractors
-from violinid.methods.base import Examples, Identifier, Method
+from violinid.methods.base import Context, Examples, Identifier, Method
 from violinid.methods.frozen import FrozenStages, FrozenTrack
 from violinid.methods.network import NetworkIdentifier
 from violinid.networks.batches import infer
@@ -42,15 +43,25 @@ class Transfer(Method):
         loop: Loop,
     ) -> None:
         self.start, self.source, self.recipe, self.probabilities, self.loop = start, source, recipe, probabilities, loop
-        self.device = pick_device(loop.machine.accelerator)
+        self.compute, self.lineage = (
+            Compute(pick_device(loop.machine.accelerator), loop.machine.precision),
+            start.lineage,
+        )
         self.clip_seconds = start.backbone.samples / start.backbone.rate
         self.phases = self._phases()
         depth = max(depth for depth, _ in self.phases.values())
         self.frozen = None
         if depth > 1 and not any(probabilities.values()):
-            self.frozen = FrozenStages(start, depth, OVERLAP, self.device, loop.machine.precision)
+            self.frozen = FrozenStages(start, depth, OVERLAP, self.compute)
         self.best_epochs: dict[str, list[int]] = defaultdict(list)
         self._histories: dict[str, list[dict[str, float]]] = defaultdict(list)
+
+    @classmethod
+    def build(cls, context: Context) -> "Transfer":
+        settings = context.settings
+        network, source = context.starting_network(settings.model["name"], settings.model["network"])
+        loop = Loop(settings.trainer, settings.seed, context.folder, bool(settings.resume))
+        return cls(network, source, settings.training, settings.augment, loop)
 
     def _phases(self) -> dict[str, tuple[int, Recipe]]:
         """Each phase's frozen depth and recipe. Random weights are not worth freezing."""
@@ -73,7 +84,7 @@ class Transfer(Method):
 
     @property
     def extractors(self) -> list[Extractor]:
-        return input_extractors(self.start.backbone) + ([self.frozen] if self.frozen else [])
+        return input_extractors(self.start.backbone, self.compute) + ([self.frozen] if self.frozen else [])
 
     @property
     def histories(self) -> dict[str, list[dict[str, float]]]:
@@ -96,13 +107,14 @@ class Transfer(Method):
                 for at in covering(track)
             ]
             clips = (track.clip(at) for track, at in own[:: -(-len(own) // CLIPS_FOR_A_MEAN)])
-            means.append(infer(network.backbone, clips, self.device, self.loop.machine.precision).mean(0))
+            means.append(infer(network.backbone, clips, self.compute).mean(0))
         return torch.stack(means).numpy()
 
     def fit(self, name: str, classes: list[str], train: Examples, valid: Examples | None) -> Identifier:
         torch.manual_seed(self.loop.seed)
         network = copy.deepcopy(self.start)
         network.swap_head(Task(classes))
+        network.lineage |= Lineage.of([*train.extracted, *(valid.extracted if valid else ())])
         best = math.inf
         for phase, (depth, recipe) in self.phases.items():
             if valid is None and self.best_epochs[phase]:
@@ -123,7 +135,6 @@ class Transfer(Method):
         return NetworkIdentifier(
             network,
             self.recipe.vote,
-            self.device,
-            self.loop.machine.precision,
+            self.compute,
             self._class_means(network, waves),
         )

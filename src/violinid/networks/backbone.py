@@ -14,6 +14,7 @@ from violinid.networks import backbones
 class Backbone(nn.Module):
     """From (batch, samples) waveforms to (batch, width) embeddings, through named stages."""
 
+    input: ClassVar[str] = "wave"  # The feature that its clips are cut from.
     rate: ClassVar[int] = 16_000
     dropout: ClassVar[float] = 0.5  # Before the output layer.
     published_as: ClassVar[str | None] = None  # Its folder among the published weights.

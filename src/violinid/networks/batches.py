@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from violinid.core.hardware import autocast
+from violinid.core.hardware import Compute
 
 CPU_CLIPS, SAMPLES_A_THREAD, GPU_SAMPLES = 16, 2_000_000, 8_000_000
 
@@ -19,16 +19,17 @@ def _batch_size(samples: int, device: torch.device) -> int:
     return max(GPU_SAMPLES // samples, 1)
 
 
-def batches(module: nn.Module, clips: Iterable[np.ndarray], device: torch.device, precision: str) -> Iterator[Tensor]:
+def batches(module: nn.Module, clips: Iterable[np.ndarray], compute: Compute) -> Iterator[Tensor]:
     """The module's outputs, on the CPU. Batches are filled from ``clips`` whichever files they come from."""
-    module.eval().to(device)
+    module.eval().to(compute.device)
     clips = iter(clips)
     for first in clips:
-        others = islice(clips, _batch_size(first.shape[-1], device) - 1)
-        with torch.no_grad(), autocast(device, precision):
-            output = module(torch.from_numpy(np.stack([first, *others])).to(device))
+        others = islice(clips, _batch_size(first.shape[-1], compute.device) - 1)
+        with torch.no_grad(), compute.autocast():
+            output = module(torch.from_numpy(np.stack([first, *others])).to(compute.device))
         yield output.float().cpu()
 
 
-def infer(module: nn.Module, clips: Iterable[np.ndarray], device: torch.device, precision: str = "auto") -> Tensor:
-    return torch.cat(list(batches(module, clips, device, precision)))
+def infer(module: nn.Module, clips: Iterable[np.ndarray], compute: Compute) -> Tensor:
+    """(clips, …) float32 outputs of the module in eval mode, on the CPU. There must be a clip."""
+    return torch.cat(list(batches(module, clips, compute)))

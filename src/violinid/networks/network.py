@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from violinid.core.hardware import in_float32
+from violinid.core.lineage import Lineage
 from violinid.core.task import Task
 from violinid.networks.backbone import build_backbone
 
@@ -44,6 +45,7 @@ class Network(nn.Module):
     def __init__(self, name: str, arguments: dict[str, Any], task: Task) -> None:
         super().__init__()
         self.name, self.arguments = name, arguments
+        self.lineage = Lineage()
         self.backbone = build_backbone(name, arguments)
         self.swap_head(task)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -70,11 +72,19 @@ class Network(nn.Module):
 
     def state(self) -> dict[str, Any]:
         weights = {key: value.cpu() for key, value in self.state_dict().items()}
-        return {"name": self.name, "arguments": self.arguments, "task": asdict(self.task), "weights": weights}
+        return {
+            "name": self.name,
+            "arguments": self.arguments,
+            "task": asdict(self.task),
+            "weights": weights,
+            "lineage": self.lineage.state(),
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         network = cls(state["name"], state["arguments"], Task(**state["task"]))
         network.head.remember(state["weights"]["head.keys"], state["weights"]["head.key_labels"])
         network.load_state_dict(state["weights"])
+        if "lineage" in state:  # Formats 1 and 2 have none.
+            network.lineage = Lineage.from_state(state["lineage"])
         return network.eval()

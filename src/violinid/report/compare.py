@@ -76,7 +76,7 @@ def compare(model: Model, take: Path) -> Comparison:
     answer = model.identify(take)
     if answer.performer is None:
         raise ViolinidError(f"{take}: {NO_VIOLIN}")
-    (extracted,) = extract_all([model.sound(take)], model.preparation, [Gestures()])
+    (extracted,) = extract_all([model.audio_input(take)], model.preparation, [Gestures()])
     return Comparison(
         take, answer, style_of([extracted.features]), {name: model.styles[name] for name in answer.probabilities}
     )

@@ -6,6 +6,7 @@ from typing import Any
 from violinid.evaluation.results import Decision
 from violinid.inference.calibration import HeldOut
 from violinid.inference.model import Model
+from violinid.methods.abilities import HasDistributions
 from violinid.report import figures
 from violinid.report.page import render
 
@@ -29,7 +30,7 @@ def run_report(
         "curves": figures.learning_curves(histories) if histories else None,
         "styles": figures.style_distributions(model.styles if model else {}),
     }
-    if model and (features := model.identifier.distributions()):
+    if model and isinstance(model.identifier, HasDistributions) and (features := model.identifier.distributions()):
         drawn["densities"] = figures.feature_densities(features, model.classes)
     if "controls" in results:
         controls = {

@@ -15,7 +15,7 @@ from violinid.core.files import read_text, write_csv, write_text
 from violinid.report import figures
 from violinid.report.page import render
 
-RESULTS_FORMAT = 1
+RESULTS_FORMAT = 2
 COLUMN_ORDER = ["none", "mtat", "msd", "jamendo"]
 
 

@@ -7,11 +7,17 @@ from typing import Any
 
 from violinid.core.errors import ViolinidError
 from violinid.core.files import data_home
+from violinid.core.hardware import Compute, pick_device
 from violinid.core.settings import DataSettings, Settings
 from violinid.data.demo import demo_manifest, demo_tags_manifest
 from violinid.report.sweep import RESULTS_FORMAT
 
 SYNTHETIC = {"demo": demo_manifest, "demo_tags": demo_tags_manifest}
+
+
+def compute_for(settings: Settings) -> Compute:
+    """Where and how a run's networks run."""
+    return Compute(pick_device(settings.trainer.accelerator), settings.trainer.precision)
 
 
 def data_path(data: DataSettings) -> Path:

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +27,12 @@ from violinid.features.gestures import Gestures
 from violinid.features.overview import Kept, Overview, playing_seconds
 from violinid.features.style import style_of
 from violinid.inference.model import NO_NEW_SESSION, Model
-from violinid.methods.base import Method, TakeFeatures
-from violinid.methods.registry import build_method
-from violinid.runs.common import data_path, describe_run
+from violinid.methods.base import Context, Method, TakeFeatures
+from violinid.methods.registry import method_class
+from violinid.runs.common import compute_for, data_path, describe_run
+from violinid.runs.leaks import refuse_learned
 from violinid.runs.outputs import write_finetune_outputs
+from violinid.runs.pretrained import starting_network
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +98,8 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
     if not by_clip:
         split_rows(listed, settings.split.by, settings.split.folds, settings.seed, label)  # Fail before the slow part.
     cache = FeatureCache(Preparation(data.keep, True, data.tracker))
-    method = build_method(settings, cache, folder)
+    context = Context(settings, cache, folder, compute_for(settings), partial(starting_network, settings=settings))
+    method = method_class(settings.model["method"]).build(context)
     if method.needs_audio and (mute := [row.take for row in listed if not row.take.path]):
         raise ViolinidError(
             f"model={settings.model['name']} needs audio. Give a path for these, or use model=gestures:{listing(mute)}"
@@ -110,6 +114,7 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
         features = cache.get([row.take for row in rows], common + method.extractors)
     split = split_rows(rows, settings.split.by, settings.split.folds, settings.seed, label)
     refuse_leaks(duplicates, rows, split)
+    refuse_learned(method.lineage, rows, split, features)
 
     cv = CrossValidation(
         rows, [TakeFeatures(row.take, features[row.take]) for row in rows], split, settings.evaluate.by, settings.refit

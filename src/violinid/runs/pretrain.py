@@ -13,7 +13,7 @@ import torch
 from violinid.analysis.section import AS_RECORDED, Preparation
 from violinid.core.errors import ViolinidError, listing
 from violinid.core.files import write_csv, write_new
-from violinid.core.hardware import is_main_rank
+from violinid.core.hardware import Compute, is_main_rank
 from violinid.core.settings import Settings
 from violinid.core.take import Row, Take
 from violinid.core.task import Task
@@ -32,7 +32,7 @@ from violinid.methods.network import NetworkIdentifier
 from violinid.networks.backbone import Backbone, backbone_class, build_backbone
 from violinid.networks.network import Network
 from violinid.report.run import run_report
-from violinid.runs.common import data_path, describe_run
+from violinid.runs.common import compute_for, data_path, describe_run
 from violinid.runs.outputs import finish, write_split
 from violinid.runs.pretrained import checkpoint_name
 from violinid.training.clips import Labelled
@@ -54,7 +54,7 @@ def _source(settings: Settings, path: Path, backbone: Backbone) -> Material:
     data = settings.data
     corpus: Corpus = importlib.import_module(f"violinid.data.sources.{data.name}").read(path, settings.seed)
     shortest = backbone.samples / backbone.rate if data.shortest_seconds is None else data.shortest_seconds
-    tracks, targets, skipped = open_tracks(corpus, backbone, data.cache, shortest)
+    tracks, targets, skipped = open_tracks(corpus, backbone, compute_for(settings), data.cache, shortest)
     coverage = {side: {"used": len(tracks[side]), "listed": part.listed} for side, part in corpus.parts.items()}
     log.info(
         "Using %s.",
@@ -90,7 +90,7 @@ def _target(settings: Settings, path: Path, backbone: Backbone) -> Material:
             "Pretraining needs audio and one split of whole recordings. For folds or clips, use `violinid finetune`."
         )
     cache = FeatureCache(Preparation(data.keep, True, data.tracker))
-    features = cache.get([row.take for row in rows], [Overview(), *input_extractors(backbone)])
+    features = cache.get([row.take for row in rows], [Overview(), *input_extractors(backbone, compute_for(settings))])
     tracks = {row.take: WaveTrack(features[row.take], backbone) for row in rows}
     skipped = {str(take): "no playing was found" for take, track in tracks.items() if not track.length}
     rows = [row for row in rows if tracks[row.take].length]
@@ -153,7 +153,7 @@ def pretrain(settings: Settings, folder: Path) -> dict[str, Any]:
     if is_main_rank():
         about = {key: results[key] for key in ("violinid", "model", "settings", "split", "recording")}
         about |= {"data": settings.data.name, "synthetic": results["data"]["synthetic"]}
-        Model(NetworkIdentifier(network, recipe.vote, torch.device("cpu")), material.preparation, about=about).save(
+        Model(NetworkIdentifier(network, recipe.vote, Compute()), material.preparation, about=about).save(
             folder / "model.ckpt"
         )
         results["checkpoint"] = str(_publish(folder / "model.ckpt", settings))

@@ -9,7 +9,7 @@ from violinid.core.errors import ViolinidError, listing
 from violinid.core.files import sha256
 from violinid.core.settings import FinetuneSettings
 from violinid.core.task import Task
-from violinid.inference.model_file import open_model
+from violinid.inference.loading import open_model
 from violinid.methods.network import NetworkIdentifier
 from violinid.networks.network import Network
 from violinid.networks.published import DATASETS, published_file

@@ -13,7 +13,7 @@ from torch import Tensor, distributed, nn
 from torch.nn import functional
 
 from violinid.core.errors import ViolinidError
-from violinid.core.hardware import autocast, tune_gpu
+from violinid.core.hardware import Compute, tune_gpu
 from violinid.core.settings import Machine, Recipe
 from violinid.core.tensor_files import save_tensors
 from violinid.networks.network import Network
@@ -74,7 +74,7 @@ class Learner(pl.LightningModule):
         return both
 
     def forward(self, clips: Tensor) -> Tensor:
-        with autocast(self.device, self.machine.precision):
+        with Compute(self.device, self.machine.precision).autocast():
             return self.tuned(self.frozen(clips)).float()
 
     def _losses(self, logits: Tensor, targets: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEn
 from pytorch_lightning.strategies import DDPStrategy
 
 from violinid.core.errors import ViolinidError
-from violinid.core.hardware import launched_as_ranks, pick_device
+from violinid.core.hardware import Compute, launched_as_ranks, pick_device
 from violinid.core.parallel import cores
 from violinid.core.parallel import progress as progress_bar
 from violinid.core.quiet import quieten_libraries
@@ -162,7 +162,9 @@ class Loop:
         """Give a KNN network its training clips."""
         if network.backbone.neighbours:
             clips = (track.clip(position) for track in train.tracks for position in covering(track))
-            embeddings = infer(network.backbone, clips, pick_device(self.machine.accelerator), self.machine.precision)
+            embeddings = infer(
+                network.backbone, clips, Compute(pick_device(self.machine.accelerator), self.machine.precision)
+            )
             labels = np.repeat(train.targets, [track.clips for track in train.tracks])
             network.head.remember(embeddings, torch.from_numpy(labels))
 

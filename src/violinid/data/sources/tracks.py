@@ -7,17 +7,18 @@ import numpy as np
 from violinid.analysis.section import AS_RECORDED
 from violinid.audio import decode
 from violinid.core.errors import ViolinidError, listing
+from violinid.core.hardware import Compute
 from violinid.core.parallel import progress, threaded
+from violinid.core.protocols import ClipFormat
 from violinid.core.take import Take
 from violinid.data.sources.corpus import Corpus
 from violinid.data.tracks import WaveTrack
 from violinid.features.cache import FeatureCache
 from violinid.features.waveform import input_extractors
-from violinid.networks.backbone import Backbone
 
 
 def open_tracks(
-    corpus: Corpus, backbone: Backbone, cache: bool, shortest: float
+    corpus: Corpus, backbone: ClipFormat, compute: Compute, cache: bool, shortest: float
 ) -> tuple[dict[str, dict[str, WaveTrack]], dict[str, np.ndarray], dict[str, str]]:
     """Each side's tracks by path and their targets, and the reason for each file that was skipped.
 
@@ -28,7 +29,7 @@ def open_tracks(
             raise ViolinidError(
                 f"None of the {part.listed} {side} tracks is on disk. Add that part of the set, or check data.path."
             )
-    extractors = input_extractors(backbone, compact=True)[0 if cache else 1 :]  # A melody is always cached.
+    extractors = input_extractors(backbone, compute, compact=True)[0 if cache else 1 :]  # A melody is always cached.
     takes = {path: Take(Path(path)) for part in corpus.parts.values() for path in part.paths}
     features, problems = FeatureCache(AS_RECORDED).survey(list(takes.values()), extractors) if extractors else ({}, {})
     skipped = corpus.skipped | {take.recording: problem for take, problem in problems.items()}

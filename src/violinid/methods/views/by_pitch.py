@@ -13,6 +13,7 @@ from violinid.features.gestures import COLUMN
 from violinid.methods.base import TakeFeatures
 from violinid.methods.views.base import cluster_offsets, cluster_sums
 from violinid.methods.views.notes import TEMPO_FREE, NoteView, scaling, training_notes
+from violinid.methods.windows import Statistics
 
 PITCHES, PITCH_WIDTH = np.arange(55, 97), 0.4
 ATTACK_SECONDS, RELEASE_SECONDS = 0.03, 0.02
@@ -41,13 +42,13 @@ class _ByPitch(NoteView):
         view.fitted["means"] = shares.T @ view.standard(values, self.chosen) / (shares.sum(0)[:, None] + 1)
         return view
 
-    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> np.ndarray:
+    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> Statistics:
         shares, onsets = _shares(extracted.features["gestures"]), extracted.features["notes"][:, 0]
         values = self.standard(self.measured(extracted.features), self.chosen)
         return cluster_sums(shares, values, self.fitted["means"], onsets, spans)
 
-    def vectors(self, stats: np.ndarray) -> np.ndarray:
-        return cluster_offsets(stats, 2 * len(PITCHES), relevance=1.0)
+    def vectors(self, stats: Statistics) -> np.ndarray:
+        return cluster_offsets(stats, relevance=1.0)
 
 
 class NotesByPitch(_ByPitch):

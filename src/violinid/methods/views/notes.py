@@ -9,6 +9,7 @@ from violinid.features.extractor import Extractor
 from violinid.features.gestures import Gestures, columns
 from violinid.methods.base import TakeFeatures
 from violinid.methods.views.base import View, counted_sums
+from violinid.methods.windows import Statistics
 
 # Note lengths are left out: they follow the tempo, which players change from day to day.
 TEMPO_FREE = columns(
@@ -60,7 +61,7 @@ class Notes(NoteView):
             phases=phases[live].astype(np.float32),
         )
 
-    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> np.ndarray:
+    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> Statistics:
         notes = self.standard(extracted.features["gestures"], IN_CONTEXT)
         return counted_sums(
             np.cos(notes @ self.fitted["mixing"] + self.fitted["phases"]),

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-import torch
 from scipy.ndimage import gaussian_filter1d
 
 from violinid.analysis.timing import CHORD_SECONDS, Timed, Timing
+from violinid.core.hardware import Compute
 from violinid.features.extractor import Extractor
 from violinid.features.profiles import Profiles
 from violinid.methods.base import TakeFeatures
 from violinid.methods.discriminant import Gaussian
 from violinid.methods.views.base import View, counted_sums
+from violinid.methods.windows import Statistics
 
 SCALES = (1.5, 4, 12, 36)  # In notes.
 LAGS = (1, 2, 5, 15, 45)
@@ -54,6 +55,8 @@ def describe_timing(timed: Timed) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Rubato(View):
+    """The mean of ``describe_timing`` over a take whose piece is known."""
+
     name = "rubato"
     discriminant = Gaussian
     whole_takes = timing_only = True
@@ -72,7 +75,7 @@ class Rubato(View):
     def learn(self, extracted: Sequence[TakeFeatures], rng: np.random.Generator) -> Self | None:
         return self if self.pieces else None
 
-    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> np.ndarray:
+    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> Statistics:
         timed = self.timing.of(*extracted)
         onsets, values = describe_timing(timed) if timed else (np.empty(0), np.empty((0, WIDTH)))
         return counted_sums(values, onsets, spans)
@@ -81,5 +84,5 @@ class Rubato(View):
         return self.timing.state()
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], device: torch.device) -> Self:
+    def from_state(cls, state: dict[str, Any], compute: Compute) -> Self:
         return cls(Timing.from_state(state))

@@ -11,11 +11,14 @@ from violinid.features.extractor import Extractor
 from violinid.features.frames import Frames
 from violinid.methods.base import TakeFeatures
 from violinid.methods.views.base import View, cluster_offsets, cluster_sums
+from violinid.methods.windows import Statistics
 
 COMPONENTS, RELEVANCE, TRAINING_FRAMES = 64, 8.0, 40_000
 
 
 class Spectra(View):
+    """Frames are shared among a mixture's components, and each component's offset is the evidence."""
+
     name = "spectra"
 
     @property
@@ -46,7 +49,7 @@ class Spectra(View):
         parts = {"means": mixture.means_, "variances": mixture.covariances_, "weights": mixture.weights_}
         return type(self)(mean=mean, scale=scale, **{name: part.astype(np.float32) for name, part in parts.items()})
 
-    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> np.ndarray:
+    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> Statistics:
         means, variances = self.fitted["means"], self.fitted["variances"]
         frames = (extracted.features["frames"] - self.fitted["mean"]) / self.fitted["scale"]
         constant = np.log(self.fitted["weights"]) - 0.5 * (means**2 / variances + np.log(variances)).sum(1)
@@ -55,5 +58,5 @@ class Spectra(View):
         shares = torch.from_numpy(logits).log_softmax(1).clamp_(min=-30).exp_().numpy()
         return cluster_sums(shares, frames, means, extracted.features["frame_times"], spans)
 
-    def vectors(self, stats: np.ndarray) -> np.ndarray:
-        return cluster_offsets(stats, COMPONENTS, RELEVANCE)
+    def vectors(self, stats: Statistics) -> np.ndarray:
+        return cluster_offsets(stats, RELEVANCE)

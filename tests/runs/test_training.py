@@ -4,9 +4,8 @@ import shutil
 
 import pytest
 import torch
-from helpers import QUICK_NETWORK, json_lines, killed_at, results, run, run_process, table
+from helpers import BACKBONES, QUICK_NETWORK, json_lines, killed_at, results, run, run_process, table
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from test_networks import BACKBONES
 
 import violinid
 from violinid.data import demo

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+from helpers import BACKBONES, small, without_dropout
 from torch.nn import functional
 
 import violinid
 from violinid.analysis.section import AS_RECORDED
-from violinid.core.hardware import autocast
+from violinid.core.hardware import Compute
 from violinid.core.task import Task
 from violinid.core.tensor_files import load_tensors
 from violinid.inference.model import Model
@@ -23,19 +24,6 @@ from violinid.networks.network import Network
 from violinid.networks.upstream import import_upstream
 
 CPU = torch.device("cpu")
-# Classes, parameters, and the fewest samples that it takes.
-BACKBONES = {
-    "fcn": (50, 447_732, 328_000),
-    "musicnn": (50, 784_300, 8_000),
-    "crnn": (50, 394_100, 50_000),
-    "sample_cnn": (50, 6_951_858, 59_049),
-    "short_chunk_cnn": (50, 12_104_244, 8_000),
-    "self_attention": (50, 10_521_652, 8_000),
-    "harmonic_cnn": (50, 3_631_551, 74_000),
-    "crnnm": (20, 776_468, 16_000),
-    "attention_crnn": (20, 393_364 + 33, 16_000),
-    "attention_crnn_knn": (20, 393_364 + 33, 16_000),
-}
 TAGGER_FOLDERS = ("fcn", "musicnn", "musicnn_msd", "crnn", "se", "short_res", "attention", "hcnn")
 PUBLISHED = [
     f"{data}/{net}"
@@ -43,25 +31,6 @@ PUBLISHED = [
     for net in ("crnn", "fcn", "musicnn")
     if (data, net) != ("msd", "musicnn")
 ]
-
-
-def small(name):
-    torch.manual_seed(0)
-    network = Network(name, {"samples": BACKBONES[name][2]}, Task(["low", "high"]))
-    pitch = torch.tensor([[300.0], [1500.0]]).expand(2, network.backbone.samples)
-    wave = 0.3 * torch.sin(2 * torch.pi * pitch * torch.arange(pitch.shape[1]) / 16_000) + 0.01 * torch.randn(
-        pitch.shape
-    )
-    return network, torch.stack([wave, pitch], 1) if network.backbone.melody else wave
-
-
-def without_dropout(network):
-    for module in network.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 0
-        if hasattr(module, "attention_dropout"):
-            module.attention_dropout = 0
-    return network
 
 
 def test_every_backbone_is_under_contract():
@@ -95,42 +64,11 @@ def test_contract(name, tmp_path):
     before = copy.deepcopy(network.backbone.state_dict())
     network.swap_head(Task(["a", "b", "c"]))
     torch.testing.assert_close(network.backbone.state_dict(), before, rtol=0, atol=0)
-    Model(NetworkIdentifier(network, "mean", CPU), AS_RECORDED).save(tmp_path / "model.ckpt")
+    Model(NetworkIdentifier(network, "mean", Compute()), AS_RECORDED).save(tmp_path / "model.ckpt")
     loaded = violinid.load(tmp_path / "model.ckpt", "cpu").identifier.network
     with torch.no_grad():
         assert network(batch).shape == (2, 3)
         assert torch.equal(loaded(batch), network(batch))
-
-
-@pytest.mark.parametrize("name", ["crnn", "musicnn", "sample_cnn", "short_chunk_cnn", "harmonic_cnn", "attention_crnn"])
-def test_fast_path_computes_what_the_written_order_does(name):
-    fast, batch = small(name)
-    batch = torch.cat([batch, 0.1 * torch.randn_like(batch[:1])]).double()
-    for module in without_dropout(fast).modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.weight.data.normal_()  # Pooling does not commute with a negative scale.
-    plain = copy.deepcopy(fast).as_written()
-    for network in (fast, plain):
-        network(batch.float()).square().sum().backward()
-    gradients = [torch.cat([each.grad.flatten() for each in network.parameters()]) for network in (fast, plain)]
-    assert (gradients[0] - gradients[1]).norm() < 0.02 * gradients[1].norm()
-    for (key, ours), theirs in zip(fast.state_dict().items(), plain.state_dict().values(), strict=True):
-        if "running" in key:
-            torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-3)
-    with torch.no_grad():
-        torch.testing.assert_close(fast.eval()(batch.float()), plain.eval()(batch.float()), rtol=1e-3, atol=1e-3)
-
-
-@pytest.mark.parametrize("name", ["musicnn", "crnn", "self_attention", "crnnm"])
-def test_bf16_trains_and_stays_close_to_float32(name):
-    network, batch = small(name)
-    with autocast(CPU, "bf16"):
-        network(batch).sum().backward()
-        assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
-    with torch.no_grad():
-        exact = network.eval()(batch)
-        with autocast(CPU, "bf16"):
-            torch.testing.assert_close(network(batch), exact, rtol=0.1, atol=0.1)
 
 
 @pytest.mark.parametrize("arguments", [{"samples": 16_000}, {"mels": 48}])
@@ -143,7 +81,7 @@ def test_an_input_too_small_for_the_pools_is_named(arguments):
 def test_front_ends_stay_float32_under_bf16():
     network, batch = small("musicnn")
     exact = network.eval().backbone.stages.front(batch)
-    with autocast(CPU, "bf16"):
+    with Compute(CPU, "bf16").autocast():
         assert torch.equal(network.backbone.stages.front(batch), exact)
 
 

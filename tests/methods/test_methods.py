@@ -5,18 +5,12 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
-from helpers import QUICK_NETWORK, ROOT, results, run, table
-from hydra import compose, initialize_config_dir
+from helpers import QUICK_NETWORK, results, run, table
 
 import violinid
-from violinid.cli.runs import parse_settings
-from violinid.core.confusion import confusion, summary
-from violinid.core.settings import FinetuneSettings
 from violinid.data.demo import write_take
 from violinid.data.synth import Piece, Player
-from violinid.evaluation import metrics
 from violinid.evaluation.cross_validation import CrossValidation
-from violinid.inference.calibration import Calibration, HeldOut
 from violinid.methods.thesis_features import SETS, expanded
 
 METHODS = {
@@ -57,14 +51,6 @@ def test_renaming_the_test_side_changes_no_prediction_and_the_file_is_whole(mode
     grown = loaded.enroll("new", sorted((players / "stranger").iterdir())[:4])
     grown.save(tmp_path / "grown.ckpt")
     assert violinid.load(tmp_path / "grown.ckpt").identify(players / "stranger/0.flac").performer == "new"
-
-
-def test_every_config_builds():
-    with initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
-        for group in ("model", "data", "experiment"):
-            for path in (ROOT / "conf" / group).glob("*.yaml"):
-                settings = parse_settings(compose("finetune", [f"{group}={path.stem}"]), FinetuneSettings)
-                assert {"model": settings.model["name"], "data": settings.data.name}.get(group, path.stem) == path.stem
 
 
 def test_the_named_sets():
@@ -158,29 +144,6 @@ def test_repeated_audio_stops_the_run(name, fault, players, tmp_path):
         manifest.write(f"copy.mp3,{name},p1\n")
     message = run("finetune", folder / "takes.csv", "model=gestures", "split.folds=all", status=1).err
     assert all(part in message for part in ("ann/0.flac", "copy.mp3", fault))
-
-
-def test_metrics_agree_with_scikit_learn():
-    from sklearn.metrics import f1_score
-
-    truth, guess = np.random.default_rng(0).integers(4, size=(2, 60))
-    assert summary(confusion(truth, guess, 4))["macro_f1"] == pytest.approx(f1_score(truth, guess, average="macro"))
-
-
-def test_intervals_resample_groups():
-    truth, wrong_groups = np.zeros(1000, int), np.repeat([0, 0, 0, 1, 1], 200)
-    by_group = metrics.intervals(truth, wrong_groups, np.arange(1000) // 200, 2)["accuracy"]
-    by_clip = metrics.intervals(truth, wrong_groups, np.arange(1000), 2)["accuracy"]
-    assert np.ptp(by_group) > 0.5 > 0.1 > np.ptp(by_clip)
-
-
-def test_calibration_recovers_the_true_temperature():
-    rng = np.random.default_rng(0)
-    logits = rng.normal(0, 2, (3000, 4))
-    truth = (logits + rng.gumbel(size=logits.shape)).argmax(1)
-    calibration = Calibration.fit([HeldOut(truth, 5 * logits, logits, None)], across_sessions=False)
-    assert calibration.temperature == pytest.approx(5, rel=0.1)
-    assert metrics.calibration_error(calibration.probabilities(5 * logits), truth) < 0.04
 
 
 @pytest.mark.parametrize(

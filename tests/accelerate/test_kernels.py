@@ -12,7 +12,7 @@ from violinid.accelerate.convolution import convolve
 from violinid.accelerate.first_layer import FirstLayer
 from violinid.accelerate.mel_layer import MelLayer
 from violinid.accelerate.tall_filters import TallConvNorm
-from violinid.core.hardware import autocast
+from violinid.core.hardware import Compute
 from violinid.networks.blocks import Residual, SingerBlock
 from violinid.networks.conv_norm import ConvNorm
 
@@ -85,7 +85,7 @@ def layer_and_image(name):
 
 def results(layer, image, precision="float32"):
     image = image.clone().requires_grad_()
-    with autocast(image.device, precision):
+    with Compute(image.device, precision).autocast():
         output = layer(image)
         with torch.no_grad():
             inferred = copy.deepcopy(layer).eval()(image)

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from helpers import section_of
+
+from violinid.analysis.timing import Timing
+from violinid.core.take import Take
+from violinid.data.synth import Piece, Player, perform
+from violinid.features.profiles import Profiles
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_performances_are_aligned_and_a_skipped_passage_is_left_out(seed):
+    rng = np.random.default_rng(seed)
+    piece = Piece.compose(70, rng, beat=0.35)
+    everything, skipping = np.arange(70), np.r_[:25, 45:70]
+    played, audio = [], []
+    for number, (player, notes) in enumerate(zip(Player.cast(4, rng), [everything] * 3 + [skipping], strict=True)):
+        performance = perform(player, Piece(piece.pitches[notes], piece.seconds[notes]), rng, number, number)
+        played.append(np.full(70, np.nan))
+        played[-1][notes] = performance.notes[:, 0]
+        audio.append((Take(f"{number}.wav", piece="p"), Profiles()(section_of(performance.samples))))
+    reference = Timing.learn(audio, strict=True).references["p"]
+    template = next(
+        truth
+        for truth, (_, features) in zip(played, audio, strict=True)
+        if np.array_equal(features["onsets"], reference.template)
+    )
+    stands_for = np.abs(reference.template[:, None] - template).argmin(0)
+    aligned = np.array([reference.matched(*each)[stands_for] for each in audio])
+    share = np.mean((np.abs(aligned - played) <= 0.05)[np.isfinite(played)])
+    print(f"aligned within 50 ms: {share:.3f}")
+    assert share >= 0.9
+    assert np.isnan(aligned[3, 27:43]).all()
+    assert np.abs(np.diff(reference.timed(reference.matched(*audio[3])).deviation)).max() < 1

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from helpers import STEMS
+
+from violinid.analysis import pitch, presence
+from violinid.analysis.section import Preparation, cut
+from violinid.audio import decode
+from violinid.audio.dsp import inside
+from violinid.core.take import Take
+from violinid.data.folder import audio_files
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_violin_is_found_in_spliced_audio(seed, real_data):
+    rng = np.random.default_rng(seed)
+    violins = [decode.read(path, 16_000, 5, 45) for path in audio_files(real_data / "bach_solo")]
+    for stem in STEMS:
+        violin, winds = (
+            decode.read(real_data / f"bach10_violin/{stem}{part}.flac", 16_000) for part in ("", ".accompaniment")
+        )
+        violins.append(violin + winds * rng.choice([0, 0.5, 1]) * violin.std() / winds.std())
+    others = [decode.read(path, 16_000) for path in audio_files(real_data / "not_solo_violin")]
+    parts = [(part, True) for part in violins] + [
+        (piece, False) for part in others for piece in np.array_split(part, len(part) // 400_000 + 1)
+    ]
+    parts = [parts[index] for index in rng.permutation(len(parts))]
+    samples = np.concatenate([part / part.std() * np.float32(rng.uniform(0.02, 0.1)) for part, _ in parts])
+    truth = np.concatenate([np.full(len(part), is_violin) for part, is_violin in parts])[::160]
+    kept = np.concatenate(
+        [section.kept + section.offset for section in cut([samples], 16_000, Take(None), Preparation())]
+    )
+    found = inside(np.arange(len(truth)) / 100, kept)
+    print(f"precision {truth[found].mean():.3f}, recall {found[truth].mean():.3f}")
+    assert truth[found].mean() >= 0.9
+    assert found[truth].mean() >= 0.9
+
+
+def test_the_playing_in_the_scales_is_kept(real_data):
+    kept = []
+    for path in audio_files(real_data / "cnsm_scales"):
+        track = pitch.track_pitch(decode.read(path, 16_000))
+        playing = np.flatnonzero(track.level > np.percentile(track.level, 90) - 20)  # By level alone.
+        kept += list(inside(playing / pitch.FRAME_RATE, presence.solo_violin(track)))
+    print(f"playing kept: {np.mean(kept):.4f}")
+    assert np.mean(kept) >= 0.98
