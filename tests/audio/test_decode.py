@@ -31,9 +31,10 @@ def test_a_crop_is_that_part_of_the_whole(name, real_data):
 
 def test_a_long_mp3_has_no_seams(tmp_path):
     soundfile.write(tmp_path / "long.mp3", 0.5 * np.sin(np.arange(25 * 16_000) * 0.2), 16_000)
-    np.testing.assert_allclose(
-        decode.read(tmp_path / "long.mp3", 16_000), soundfile.read(tmp_path / "long.mp3")[0], atol=1e-6
-    )
+    with av.open(tmp_path / "long.mp3") as container:
+        at_once = np.concatenate([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
+    assert np.array_equal(decode.read(tmp_path / "long.mp3", 16_000), at_once)
+    np.testing.assert_allclose(at_once, soundfile.read(tmp_path / "long.mp3")[0], atol=1e-5)  # Another decoder.
 
 
 @pytest.mark.parametrize(("tag", "album"), [("Dvořák".encode(), "Dvořák"), (b"Dvo\xf8ak 1", "Dvo\ufffdak 1")])

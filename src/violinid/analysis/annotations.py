@@ -9,8 +9,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from violinid.audio.decode import MOST_HOURS, probe
+from violinid.audio.decode import probe
 from violinid.audio.dsp import joined
+from violinid.audio.frames import MOST_HOURS
 from violinid.core.errors import ViolinidError, require_choice
 from violinid.core.files import read_text
 from violinid.core.times import parse_seconds
@@ -22,6 +23,7 @@ REMEDY = (
     "as a manifest column or as data.notes_format."
 )
 TIME_HEADS, END_HEADS = {"time", "frame", "start", "onset"}, {"end", "offset"}
+IN_FRAMES = re.compile(r"(start|onset|end|offset|duration|time)[ _(\[]*(?:frames?|samples?)[)\]]?")
 END_SLACK_SECONDS = 1.0
 
 
@@ -43,6 +45,18 @@ def _delimiter(lines: list[str]) -> str:
     }
     found = found or {mark for mark in "\t;" if all(mark in line for line in lines if line.strip())}
     return next((mark for mark in "\t;|/,: " if mark in found), ",")
+
+
+def _column(cell: str) -> str:
+    """A heading without its unit: STARTFRAME and "Start (s)" are both "start"."""
+    if in_frames := IN_FRAMES.fullmatch(cell.lower()):
+        return in_frames[1]
+    return re.sub(r"([ _(\[]+(s|secs?|seconds|time)[)\]]?|(?<=start|onset)time|(?<=end)time)$", "", cell.lower())
+
+
+def _decimals(cell: str) -> int:
+    """How many digits follow the decimal mark. A number with an exponent has been through another program."""
+    return len(match[1]) if (match := re.fullmatch(r"[^eE]*[.,](\d*)", cell)) else 0
 
 
 def _table(path: Path, text: str) -> tuple[list[str], list[_Line], str]:
@@ -69,12 +83,13 @@ def _table(path: Path, text: str) -> tuple[list[str], list[_Line], str]:
             for value in takewhile(lambda value: value is not None, map(parse_seconds, cells))
             if value is not None
         ]
-        names = [re.sub(r"[ _(\[]+(s|secs?|seconds|time)[)\]]?$", "", cell.lower()) for cell in cells]
+        names = [_column(cell) for cell in cells]
         if values and not stray:
             lines.append(_Line(number, cells, values))
         elif not (values or lines or header) and TIME_HEADS & set(names):
             time_column, stray = next(index for index, name in enumerate(names) if name in TIME_HEADS), None
-            header = [names.pop(time_column), *names]
+            first = names.pop(time_column)
+            header = ["frame" if IN_FRAMES.fullmatch(cells[time_column].lower()) else first, *names]
         else:
             stray = stray or f"{path}, line {number}: '{cells[0][:40]}' is not a time. Correct or remove the line."
             if values or lines or header or re.match(r"\d", cells[0]):
@@ -94,7 +109,7 @@ def _guess_format(path: Path, lines: list[_Line], delimiter: str) -> str:
     if width == 1:
         return "instants"
     table = np.array([line.values[:width] for line in lines if len(line.values) >= width])
-    decimals = [len(re.split("[.,]", line.cells[0] + ".")[1]) for line in lines]
+    decimals = [_decimals(line.cells[0]) for line in lines]
     ascends = table[:, 1] >= table[:, 0]
     if width == 4 and ascends.all() and (table[:, 3] > np.maximum(table[:, 2], 1)).all():
         return "audacity"  # Boxes: start, end, low Hz, high Hz. A note's fourth column is a level up to 1.
@@ -188,6 +203,7 @@ def read_annotation(
 
 
 def read_regions(path: Path, audio: Path | None) -> tuple[tuple[float, float], ...]:
+    """The (start, end) seconds in a label file, sorted, with overlapping ones joined."""
     spans = read_annotation(path, "auto", audio, may_be_empty=True)
     if np.isnan(spans).any():
         raise ViolinidError(f"{path} holds a point where a region is needed. Give every label a start and an end.")

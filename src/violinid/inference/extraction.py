@@ -1,14 +1,15 @@
-"""Hearing new audio, a few sections at a time and with no cache, so that memory stays flat."""
+"""Extracting features from new audio, a few sections at a time and with no cache, so that memory stays flat."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 
 import numpy as np
 
 from violinid.analysis.section import SECTION_SECONDS, Preparation, Section, cut, sections
 from violinid.audio import decode
+from violinid.audio.channels import mono_blocks
 from violinid.core.errors import ViolinidError
 from violinid.core.parallel import threaded
 from violinid.core.protocols import Features
@@ -31,6 +32,7 @@ class AudioInput:
 
     @classmethod
     def from_array(cls, take: Take, samples: np.ndarray, rate: int | None) -> "AudioInput":
+        """From floats or signed integers at ``rate`` Hz, with channels on either axis. Raises ViolinidError."""
         if not rate or rate < LOWEST_RATE:
             raise ViolinidError("An array needs its sample rate in Hz: identify(samples, rate).")
         samples = np.asarray(samples)
@@ -45,10 +47,13 @@ class AudioInput:
                 "channels) or (channels, samples)."
             )
         scale = np.float32(1 if samples.dtype.kind == "f" else -np.iinfo(samples.dtype).min)
-        mono = samples if samples.ndim == 1 else samples.mean(int(np.argmin(samples.shape)), dtype=np.float32)
-        return cls(take, mono.astype(np.float32) / scale, int(rate))
+        columns = samples[:, None] if samples.ndim == 1 else np.moveaxis(samples, int(np.argmin(samples.shape)), 1)
+        step = decode.BLOCK_SECONDS * int(rate)
+        blocks = (columns[at : at + step].astype(np.float32) / scale for at in range(0, len(columns), step))
+        return cls(take, np.concatenate(list(mono_blocks(blocks))), int(rate))
 
     def sections(self, preparation: Preparation) -> Iterator[Section]:
+        """The take in sections of about two minutes, each decoded when it is asked for."""
         if self.samples is not None:
             step = decode.BLOCK_SECONDS * self.rate
             yield from cut(
@@ -67,14 +72,19 @@ Outcome = tuple[int, TakeFeatures | ViolinidError]
 def _jobs(
     sounds: Iterable[AudioInput], preparation: Preparation
 ) -> Iterator[tuple[int, Take, Iterable[Section] | ViolinidError]]:
-    """A short file is one job, decoded by its worker. A long one is decoded here, and each section is a job."""
+    """A short file is one job, decoded by its worker. A long one is decoded here, and each section is a job.
+
+    Every sound gets a job, even one that turns out empty, or later answers would attach to the wrong file.
+    """
     for number, sound in enumerate(sounds):
         try:
             seconds = decode.probe(sound.take.path).seconds if sound.take.path else np.inf
             if seconds <= 1.5 * SECTION_SECONDS or not (sound.take.path or sound.rate):
                 yield number, sound.take, sound.sections(preparation)
             else:
-                yield from ((number, sound.take, [section]) for section in sound.sections(preparation))
+                found = sound.sections(preparation)
+                yield number, sound.take, list(islice(found, 1))
+                yield from ((number, sound.take, [section]) for section in found)
         except ViolinidError as error:
             yield number, sound.take, error
 
@@ -111,7 +121,7 @@ def extract(
         extracted = [part for part in parts if isinstance(part, TakeFeatures)]
         yield (
             number,
-            parts[-1]
+            next(part for part in parts if isinstance(part, ViolinidError))
             if len(extracted) < len(parts)
             else TakeFeatures(extracted[0].take, _joined([part.features for part in extracted])),
         )

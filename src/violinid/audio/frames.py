@@ -1,0 +1,99 @@
+"""Decoded frames in their place on the time axis. Where sound is missing, that is an error."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+
+from violinid.audio.container import is_alone
+from violinid.core.errors import ViolinidError
+
+JITTER_SECONDS = 0.1  # Recorders that stamp packets by the clock are off by less.
+DROPOUT_SECONDS = 0.5
+FRAMING_BYTES = 64  # Between two packets that lie side by side.
+EDGE_BYTES = 4096  # A stream may begin or end inside a packet, and be followed by this much padding.
+MOST_HOURS = 48
+
+
+class Damaged(ViolinidError):
+    """Sound is missing part-way through a file. The arguments are its path, and the place in seconds."""
+
+    def __str__(self) -> str:
+        return "{} is damaged at {:.1f} s. Copy or export it again, or leave it out.".format(*self.args)
+
+
+def too_long(path: Path) -> ViolinidError:
+    """The error for a file of more than MOST_HOURS."""
+    return ViolinidError(f"{path} is over the limit of {MOST_HOURS} hours, or damaged. Split it up.")
+
+
+def packets(stream: av.AudioStream) -> Iterator[av.Packet]:
+    """The stream's packets as far as they can be read. The caller judges by the length whether that was all."""
+    try:
+        yield from stream.container.demux(stream)  # type: ignore[union-attr]
+    except (av.InvalidDataError, av.EOFError):  # Such as a tag after the last packet.
+        return
+
+
+def _silence(like: av.AudioFrame, seconds: float) -> Iterator[av.AudioFrame]:
+    for left in range(round(seconds * like.rate), 0, -like.rate):
+        frame = av.AudioFrame(like.format, like.layout, min(left, like.rate))
+        frame.rate, frame.time_base = like.rate, like.time_base
+        for plane in frame.planes:
+            plane.update((b"\x80" if like.format.name.startswith("u8") else b"\0") * plane.buffer_size)
+        yield frame
+
+
+class Frames:
+    """A stream's frames from where it stands, with the recorder's pauses filled with silence.
+
+    ``seconds`` is where the latest frame begins, counted from ``begins``; at the end it is where the sound ends.
+    ``lost_bytes`` counts what would not decode after the latest frame.
+    """
+
+    def __init__(self, stream: av.AudioStream, path: Path, begins: float = 0.0) -> None:
+        self.stream, self.path, self.seconds, self.lost_bytes = stream, path, begins, 0
+        self.settles_at = begins  # After a seek, a decoder may stumble until here.
+        self.last_packet: av.Packet | None = None
+        self.counts_samples = stream.container.format.name == "flac"
+
+    def _is_pause(self, gap: float, before: av.Packet, after: av.Packet) -> bool:
+        """Whether time passed with nothing recorded, as against packets that were lost."""
+        if self.counts_samples:
+            return False
+        if (
+            before.pos is not None
+            and after.pos is not None
+            and 0 < after.pos - before.pos - before.size < FRAMING_BYTES
+        ):
+            return True
+        indexed = "mov" in self.stream.container.format.name  # It has a table of every packet.
+        return indexed or (gap < DROPOUT_SECONDS and not is_alone(self.stream))
+
+    def __iter__(self) -> Iterator[av.AudioFrame]:
+        due, previous, jitter = math.inf, None, 1e-4 if self.counts_samples else JITTER_SECONDS
+        for packet in packets(self.stream):
+            self.last_packet = packet if packet.size else self.last_packet
+            try:
+                frames = packet.decode()
+            except av.FFmpegError:
+                self.lost_bytes += packet.size
+                continue
+            for frame in frames:
+                if self.lost_bytes:
+                    if self.seconds > self.settles_at or self.lost_bytes > EDGE_BYTES + 2 * packet.size:
+                        raise Damaged(self.path, self.seconds)
+                    self.lost_bytes = 0
+                time, length = frame.time, frame.samples / frame.rate
+                if previous and time is not None and time - due > jitter:
+                    if not self._is_pause(time - due, previous, packet):
+                        raise Damaged(self.path, self.seconds)
+                    if self.seconds + time - due > MOST_HOURS * 3600:
+                        raise too_long(self.path)
+                    for silence in _silence(frame, time - due):
+                        yield silence
+                        self.seconds += silence.samples / silence.rate
+                yield frame
+                self.seconds += length
+                due, previous = (due if time is None else time) + length, packet

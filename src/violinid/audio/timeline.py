@@ -1,0 +1,168 @@
+"""How long a file really is, and where to seek in it: measured from its packets, never taken from a header."""
+
+import logging
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import av
+
+from violinid.audio.container import TAG, Part, is_alone, is_sure, opened, stated_seconds, unreadable, wav_shortfall
+from violinid.audio.frames import EDGE_BYTES, MOST_HOURS, Damaged, Frames, packets, too_long
+from violinid.core.errors import ViolinidError
+
+log = logging.getLogger(__name__)
+DRIFT_SECONDS = 0.002
+SLACK_SECONDS = 0.25  # A header may count the encoder's lead-in and padding.
+ENDING_PACKETS = 4
+OGG_PAGE_BYTES = 2**16
+PLAIN_FORMATS = ("wav", "aiff", "caf", "w64")
+
+Clock = tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    """One part of a file. ``clock`` pairs its timestamps with seconds of sound, and is empty if they repeat."""
+
+    part: Part
+    rate: int
+    seconds: float
+    clock: Clock
+    album: str
+
+
+def _is_wav(stream: av.AudioStream) -> bool:
+    return stream.container.format.name == "wav"
+
+
+def _unread(stream: av.AudioStream, last: av.Packet) -> int:
+    """The bytes after the last packet, in a file that holds nothing but this stream."""
+    size = stream.container.size  # type: ignore[union-attr]
+    return size - last.pos - last.size if is_alone(stream) and last.pos is not None and size else 0
+
+
+def _stops_early(stream: av.AudioStream, last: av.Packet) -> bool:
+    """Whether the packets end long before the file, in the formats that state no length and skip damage silently."""
+    name = stream.container.format.name
+    streamed = name == "ogg" or ("matroska" in name and stated_seconds(stream) is None)
+    return streamed and _unread(stream, last) > OGG_PAGE_BYTES
+
+
+def _skim(stream: av.AudioStream, path: Path) -> tuple[Clock, int | None]:
+    """The clock of a file whose packets follow each other exactly, else none; and the place of a tag among them.
+
+    Only the first and the last packets are decoded, so it takes a tenth of the time of decoding.
+    """
+    container = stream.container
+    assert isinstance(container, av.container.InputContainer)
+    first = next(iter(Frames(stream, path)), None)
+    if first is None or first.time is None:
+        return (), None
+    if container.format.name in PLAIN_FORMATS and stream.codec_context.name.startswith("pcm") and stream.duration:
+        container.seek(max(stream.duration - first.rate, 0), stream=stream)  # Nothing can be amiss on the way.
+    is_mp3, drift = container.format.name == "mp3", DRIFT_SECONDS / float(stream.time_base)
+    ending: deque[av.Packet] = deque(maxlen=ENDING_PACKETS)
+    due, regular = None, True
+    for packet in packets(stream):
+        if not packet.size:
+            continue
+        if is_mp3 and memoryview(packet)[0] != 0xFF:
+            if TAG.match(bytes(packet)) and packet.pos:
+                return (), packet.pos
+            regular = False
+        if packet.pts is None or not packet.duration:
+            return (), None
+        due = packet.pts if due is None else due
+        regular = regular and abs(packet.pts - due) <= drift
+        due += packet.duration
+        ending.append(packet)
+    if not regular or not ending or (ending[-1].is_corrupt and not _is_wav(stream)) or _stops_early(stream, ending[-1]):
+        return (), None
+    try:
+        stream.codec_context.flush_buffers()
+        *others, last = [frame for packet in [*ending, None] for frame in stream.decode(packet)]
+    except (av.FFmpegError, ValueError):
+        return (), None
+    if last.time is None or last.rate != first.rate:
+        return (), None
+    ticks = others[-1].samples / last.rate / float(stream.time_base) if others else 0
+    if abs(ticks - round(ticks)) > 1e-6:  # The packets' durations are rounded, so their timestamps may drift.
+        return (), None
+    ends = last.time + last.samples / last.rate
+    return ((first.time, 0.0), (ends, ends - first.time)), None
+
+
+def _decode_through(part: Part) -> tuple[float, Clock, bool]:
+    """The length and the clock of any file, and whether it ends in a broken packet."""
+    with opened(part) as stream:
+        frames, latest = Frames(stream, part.path), -float("inf")
+        clock: list[tuple[float, float]] | None = []
+        for frame in frames:
+            if clock is None or frame.time is None:
+                continue
+            if frame.time < latest:
+                clock = None
+            elif not clock or abs(frame.time - clock[-1][0] - frames.seconds + clock[-1][1]) > DRIFT_SECONDS:
+                clock.append((frame.time, frames.seconds))
+            latest = frame.time
+        last, stated = frames.last_packet, stated_seconds(stream)
+        if last is None or not frames.seconds:
+            raise unreadable(part.path)
+        complete = stated is not None and frames.seconds > stated - DRIFT_SECONDS
+        broken_off = not complete and bool(frames.lost_bytes or (last.is_corrupt and not _is_wav(stream)))
+        largest_packet = 4 * stream.codec_context.channels * frame.samples
+        if broken_off and frames.lost_bytes + _unread(stream, last) > EDGE_BYTES + largest_packet:
+            raise Damaged(part.path, frames.seconds)
+        if _stops_early(stream, last):
+            raise Damaged(part.path, frames.seconds)
+    return frames.seconds, tuple(clock or ()), broken_off
+
+
+def _cut_short(path: Path, seconds: float) -> ViolinidError:
+    return ViolinidError(
+        f"{path} is cut short or damaged: it holds {seconds:.1f} s, which is less than its header says. "
+        "Copy or export it again, or leave it out."
+    )
+
+
+def timelines(part: Part) -> Iterator[Timeline]:
+    """The recordings in ``part``, in order. Raises ViolinidError if sound is missing."""
+    with opened(part) as stream:
+        rate, stated = stream.codec_context.rate, stated_seconds(stream)
+        tags = {key.lower(): value for key, value in (stream.metadata | stream.container.metadata).items()}
+        shortfall = wav_shortfall(part) if _is_wav(stream) and not part.past_header else 0
+        slack = DRIFT_SECONDS if stream.container.format.name == "flac" else SLACK_SECONDS
+        clock, tag_at = _skim(stream, part.path)
+    if shortfall < -EDGE_BYTES:
+        yield from timelines(replace(part, past_header=True))
+        return
+    if tag_at:  # MP3s joined end to end. Opened one by one, each sheds its own tags and its encoder's padding.
+        yield from timelines(replace(part, end=part.first + tag_at))
+        yield from _after_tag(replace(part, first=part.first + tag_at))
+        return
+    seconds, clock, broken_off = (clock[1][1], clock[:1], False) if clock else _decode_through(part)
+    if seconds > MOST_HOURS * 3600:
+        raise too_long(part.path)
+    begins = max(clock[0][0], 0) if clock else 0  # Some headers count from zero, and not from the first packet.
+    if shortfall > EDGE_BYTES or (stated and begins + seconds < stated - slack):
+        raise _cut_short(part.path, seconds)
+    if broken_off:
+        log.info("%s breaks off at %.1f s, and is read up to there.", part.path, seconds)
+    # PyAV keeps bytes that are not UTF-8 as surrogates, which no result file could hold.
+    album = tags.get("album", "").encode(errors="surrogateescape").decode(errors="replace")
+    yield Timeline(part, rate, seconds, clock, album)
+
+
+def _after_tag(rest: Part) -> Iterator[Timeline]:
+    """What follows an MP3's closing tags: another recording, or nothing."""
+    with rest.path.open("rb") as file:
+        file.seek(rest.first)
+        rest = replace(rest, first=rest.first + max(file.read(EDGE_BYTES).find(b"ID3"), 0))
+    sure = False
+    with suppress(ViolinidError):
+        sure = is_sure(rest)
+    if sure:
+        yield from timelines(rest)
