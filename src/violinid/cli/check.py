@@ -9,7 +9,7 @@ from violinid.runs.check import check as check_data
 
 
 def check(options: Namespace) -> int:
-
+    """Print what a set holds and what is wrong with it. The status is 1 if something needs mending."""
     findings = check_data(options.data, options.pattern, column_name(options.label), options.keep)
     rows = [
         [name, str(count), f"{minutes:.1f}", f"{playing:.1f}"]

@@ -5,6 +5,7 @@ import hashlib
 import io
 import itertools
 import os
+import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,11 +18,37 @@ from violinid.core.errors import ViolinidError
 
 
 def cache_home() -> Path:
+    """$VIOLINID_CACHE, else the system's place for caches."""
     return Path(os.environ.get("VIOLINID_CACHE") or platformdirs.user_cache_dir("violinid"))
 
 
 def data_home() -> Path:
+    """$VIOLINID_DATA, else data/."""
     return Path(os.environ.get("VIOLINID_DATA") or "data")
+
+
+def can_write_in(folder: Path) -> bool:
+    """Whether files can be made in ``folder``, which need not exist yet."""
+    nearest = next(place for place in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(place))
+    return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
+
+
+def size_text(count: float) -> str:
+    """A number of bytes in the unit that suits it, such as ``1.25 GB`` or ``40 kB``."""
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.1f} TB"
+
+
+def require_space(folder: Path, needed: float, what: str, remedy: str) -> None:
+    """Raise ViolinidError unless the disk of ``folder`` has ``needed`` bytes free."""
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise ViolinidError(
+            f"{what} needs {size_text(needed)}, and {folder} has {size_text(free)} free: "
+            f"{size_text(needed - free)} too little. {remedy}"
+        )
 
 
 @contextmanager
@@ -45,6 +72,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    """Write a file whole or not at all."""
     with replacing(path) as stream:
         stream.write(content)
 
@@ -55,16 +83,17 @@ def write_new(path: Path, content: bytes, numbered: Callable[[int], str]) -> Pat
     A file that has this content already is reused. Returns where the content is.
     """
     for number in itertools.count(2):
-        if not path.exists():
+        if not os.path.lexists(path):
             write_bytes(path, content)
-        if path.read_bytes() == content:
+        if path.is_file() and path.read_bytes() == content:
             break
         path = path.with_name(numbered(number))
     return path
 
 
 def write_text(path: Path, text: str) -> None:
-    write_bytes(path, text.encode(errors="replace"))
+    """Write UTF-8. Bytes of a file's name that are no text are escaped, so that two names stay two."""
+    write_bytes(path, text.encode(errors="backslashreplace"))
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -78,11 +107,16 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     write_text(path, "\ufeff" + text.getvalue())
 
 
+def require_size(path: Path, kind: str, most_megabytes: int) -> None:
+    """Refuse a file that is too large to be ``kind``, unread."""
+    if path.stat().st_size > most_megabytes * 10**6:
+        raise ViolinidError(f"{path} is over the limit of {most_megabytes} MB for {kind}. Split it up.")
+
+
 def read_text(path: Path, kind: str, most_megabytes: int) -> str:
     """The text of a UTF-8 file. ``kind`` names it in errors."""
     try:
-        if path.stat().st_size > most_megabytes * 10**6:
-            raise ViolinidError(f"{path} is over the limit of {most_megabytes} MB for {kind}. Split it up.")
+        require_size(path, kind, most_megabytes)
         text = path.read_text(encoding="utf-8-sig")
         if "\0" in text:
             raise UnicodeError
@@ -96,5 +130,6 @@ def read_text(path: Path, kind: str, most_megabytes: int) -> str:
 
 
 def sha256(path: Path) -> str:
+    """The hash of a file's content, in hexadecimal."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

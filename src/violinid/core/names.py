@@ -8,8 +8,14 @@ from collections.abc import Iterable
 log = logging.getLogger(__name__)
 
 
+def printable(name: str) -> str:
+    """A file's name as text that any library takes. Bytes that are not UTF-8 are written as ``\\xe9``."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def tidy(name: str) -> str:
-    visible = "".join(letter for letter in name if letter not in "\u200b\u200e\u200f\u2060\ufeff")
+    """A name in one Unicode form, with single spaces and no invisible marks."""
+    visible = "".join(letter for letter in printable(name) if letter not in "\u200b\u200e\u200f\u2060\ufeff")
     return " ".join(unicodedata.normalize("NFC", visible).split())
 
 

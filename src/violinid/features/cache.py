@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+import logging
 import math
 import shutil
 import time
 import uuid
+import zlib
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -17,18 +20,32 @@ from filelock import FileLock
 from violinid.analysis.section import Preparation, sections
 from violinid.audio.decode import probe
 from violinid.core.errors import ViolinidError, listing
-from violinid.core.files import cache_home
+from violinid.core.files import cache_home, require_space
 from violinid.core.parallel import progress, threaded
 from violinid.core.protocols import Features
 from violinid.core.take import Take
 from violinid.features.extractor import Extractor, distinct
 
-VERSION = 1  # Raise it whenever an extractor's output changes.
+log = logging.getLogger(__name__)
+VERSION = 2  # Raise it whenever an extractor's output changes.
 SPARE_BYTES = 200 * 10**6
 ABANDONED_SECONDS = 24 * 3600
 FEWEST_MAPPED = 50_000  # Values. Smaller arrays are quicker to read than to map.
 
-Index = dict[str, tuple[str, list[int]]]  # Each array's type and shape.
+Index = dict[str, tuple[str, list[int], int]]  # Each array's type, shape and checksum.
+
+
+def _sealed(name: str, dtype: str, shape: list[int], checksum: int) -> int:
+    """The checksum of an array's bytes, carried on over what the index says of it."""
+    return zlib.crc32(repr((name, dtype, shape)).encode(), checksum)
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb", buffering=0) as file:
+        while chunk := file.read(1 << 20):
+            checksum = zlib.crc32(chunk, checksum)
+    return checksum
 
 
 class Entry(Mapping[str, np.ndarray]):
@@ -49,7 +66,7 @@ class Entry(Mapping[str, np.ndarray]):
         return self._index
 
     def __getitem__(self, name: str) -> np.ndarray:
-        dtype, shape = self.index[name]
+        dtype, shape, _ = self.index[name]
         with Path(self.folder, name).open("rb", buffering=0) as file:
             if math.prod(shape) < FEWEST_MAPPED:
                 return np.frombuffer(bytearray(file.read()), dtype).reshape(shape)
@@ -65,12 +82,14 @@ class Entry(Mapping[str, np.ndarray]):
         return len(self.index)
 
     def is_whole(self) -> bool:
+        """Whether every byte is as it was written. It reads them all: damage need not show in a size or a date."""
         try:
-            return all(
-                Path(self.folder, name).stat().st_size == np.dtype(dtype).itemsize * math.prod(shape)
-                for name, (dtype, shape) in self._read_index().items()
+            index = self._read_index()
+            return {*index, "index.json"} == {path.name for path in Path(self.folder).iterdir()} and all(
+                _sealed(name, dtype, shape, _checksum(Path(self.folder, name))) == checksum
+                for name, (dtype, shape, checksum) in index.items()
             )
-        except (OSError, ValueError):
+        except (OSError, ValueError, TypeError, AttributeError):
             return False
 
 
@@ -79,6 +98,8 @@ def _digest(value: object) -> str:
 
 
 class FeatureCache:
+    """The features of takes under one preparation. An entry that is missing, stale or damaged is built anew."""
+
     def __init__(self, preparation: Preparation) -> None:
         self.preparation = preparation
         self.root = cache_home() / "features"
@@ -101,12 +122,14 @@ class FeatureCache:
                 for (extractor, _), draft, index in zip(jobs, drafts, indexes, strict=True):
                     for name, array in extractor(section).items():
                         with (draft / name).open("ab") as stream:
-                            stream.write(array.tobytes())
-                        index.setdefault(name, (array.dtype.str, [0, *array.shape[1:]]))[1][0] += len(array)
+                            stream.write(content := array.tobytes())
+                        dtype, (rows, *others), checksum = index.get(name, (array.dtype.str, [0, *array.shape[1:]], 0))
+                        index[name] = (dtype, [rows + len(array), *others], zlib.crc32(content, checksum))
             if not indexes[0]:
                 raise ViolinidError(f"{take} holds no audio. Export it again, or leave it out.")
             for (_, entry), draft, index in zip(jobs, drafts, indexes, strict=True):
-                (draft / "index.json").write_text(json.dumps(index))
+                sealed = {name: (*about[:2], _sealed(name, *about)) for name, about in index.items()}
+                (draft / "index.json").write_text(json.dumps(sealed))
                 Path(entry.folder).parent.mkdir(exist_ok=True)
                 with FileLock(self.root / "publish.lock"):
                     if not entry.is_whole():  # Another run may have been first.
@@ -138,15 +161,13 @@ class FeatureCache:
                     if time.time() - draft.stat().st_mtime > ABANDONED_SECONDS:
                         shutil.rmtree(draft, ignore_errors=True)
             work = {take: jobs for take, jobs in work.items() if not all(entry.is_whole() for _, entry in jobs)}
-            needed, free = (
-                sum(progress(map(size, work), "Measuring", total=len(work))),
-                shutil.disk_usage(self.root).free,
-            )
-            if work and needed + SPARE_BYTES > free:
-                raise ViolinidError(
-                    f"The cache needs {needed / 1e9:.1f} GB, and {self.root} has {free / 1e9:.1f} GB free. "
-                    "Free some space, "
-                    "set VIOLINID_CACHE to a larger disk or, for a source set, use data.cache=false."
+            if work:
+                require_space(
+                    self.root,
+                    sum(progress(map(size, work), "Measuring", total=len(work))) + SPARE_BYTES,
+                    "With room to spare, the cache",
+                    "Free some space, run `violinid cache --clear`, set VIOLINID_CACHE to a larger disk or, "
+                    "for a source set, use data.cache=false.",
                 )
             outcomes = progress(threaded(write, work), "Reading audio", total=len(work))
             return {take: problem for take, problem in zip(work, outcomes, strict=True) if problem}
@@ -158,11 +179,18 @@ class FeatureCache:
         extractors = distinct(extractors)
         try:
             entries = {take: self._entries(take, extractors) if take.path else [] for take in takes}
+            checked = threaded(lambda own: [not entry.is_whole() for entry in own], entries.values())
             work = {
-                take: jobs
-                for take, own in entries.items()
-                if (jobs := [job for job in zip(extractors, own, strict=False) if not job[1].is_whole()])
+                take: list(compress(zip(extractors, own, strict=True), wanting))
+                for (take, own), wanting in zip(
+                    entries.items(), progress(checked, "Checking the cache", total=len(entries)), strict=True
+                )
+                if any(wanting)
             }
+            if spoilt := sum(
+                Path(entry.folder).exists() and not entry.is_whole() for jobs in work.values() for _, entry in jobs
+            ):
+                log.info("Rebuilding %d damaged %s of the cache.", spoilt, "entry" if spoilt == 1 else "entries")
             problems = self._build(work) if work else {}
         except OSError as error:
             raise ViolinidError(
@@ -172,6 +200,7 @@ class FeatureCache:
         return features, problems
 
     def get(self, takes: Sequence[Take], extractors: Sequence[Extractor]) -> dict[Take, Features]:
+        """The features of each take. Raises ViolinidError, listing them, if some cannot be read."""
         features, problems = self.survey(takes, extractors)
         if problems:
             raise ViolinidError(f"Some recordings cannot be used:{listing(problems.values())}")
