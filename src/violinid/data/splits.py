@@ -1,7 +1,8 @@
 """Dividing rows so that no group, and no recording, is on two sides."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -12,6 +13,7 @@ from violinid.core.take import Row
 from violinid.data.manifest import column_name
 
 PREFERENCE = ("session", "album", "piece", "instrument", "recording")
+SITTINGS = ("session", "album")  # Columns that say when a take was recorded.
 HELD_OUT = 0.2
 GROUPS_FOR_VALIDATION = 5
 TRIES = 100
@@ -28,9 +30,13 @@ class Fold:
 
 @dataclass(frozen=True)
 class Split:
+    """The folds, and the groups that they keep whole."""
+
     by: str
     groups: np.ndarray  # One number a row.
     folds: list[Fold]
+    by_recording: tuple[str, ...] = ()  # Labels with a single session or album, whose recordings are the groups.
+    remarks: tuple[str, ...] = ()
 
 
 def codes(values: Sequence[object]) -> np.ndarray:
@@ -109,13 +115,66 @@ def _one_sided(masks: list[np.ndarray], labels: np.ndarray) -> set[int]:
 
 
 def known_columns(rows: Sequence[Row]) -> list[str]:
+    """The columns that have a value in some row."""
     return [*dict.fromkeys(name for row in rows for name, value in row.columns.items() if value), "recording"]
 
 
 def can_keep_apart(rows: Sequence[Row], columns: Sequence[str], folds: int | None = 1) -> bool:
+    """Whether a split by ``columns`` can put every label on both sides."""
     groups, labels = group_rows(rows, columns), codes([row.label for row in rows])
     masks = _test_masks(groups, labels, folds, np.random.default_rng(0))
     return groups.max() + 1 >= (folds or 2) and not _one_sided(masks, labels)
+
+
+def with_one_value(rows: Sequence[Row], column: str) -> list[str]:
+    """The labels all of whose rows have the same value of ``column``, or none."""
+    values = defaultdict(set)
+    for row in rows:
+        values[row.label].add(row.value(column))
+    return [label for label, own in values.items() if len(own) == 1]
+
+
+def with_own_sittings(rows: Sequence[Row]) -> list[Row]:
+    """The rows, with each performer's sessions and albums as their own where shared names would bar a split.
+
+    Two performers' "1955" or "live" need not be one sitting. Even if they are, its sound cannot tell the two apart.
+    """
+    for column in SITTINGS:
+        single = set(with_one_value(rows, column))
+        own = [
+            replace(
+                row, columns=row.columns | {column: f"{row.columns.get('performer') or row.label}/{row.value(column)}"}
+            )
+            if row.value(column)
+            else row
+            for row in rows
+        ]
+        shared, apart = ([row for row in each if row.label not in single] for each in (rows, own))
+        if shared and not can_keep_apart(shared, [column]) and can_keep_apart(apart, [column]):
+            rows = own
+    return list(rows)
+
+
+def _partly_by_sitting(rows: Sequence[Row], label: str, folds: int | None) -> tuple[str, np.ndarray, list[str]] | None:
+    """Groups by session or album for the labels that have several, and by recording for the others, which it names."""
+    for column in (column for column in SITTINGS if column != label):
+        single = with_one_value(rows, column)
+        loosened = [replace(row, columns={column: row.take.recording}) if row.label in single else row for row in rows]
+        if 0 < len(single) < len({row.label for row in rows}) and can_keep_apart(loosened, [column], folds):
+            return column, group_rows(loosened, [column]), single
+    return None
+
+
+def _sitting_remarks(rows: Sequence[Row], label: str, by: str, by_recording: Sequence[str]) -> tuple[str, ...]:
+    """Name the labels that stand in the way of a default split by session or album."""
+    column = by if by_recording else next((each for each in SITTINGS if each in known_columns(rows)), by)
+    single = with_one_value(rows, column) if column != label else []
+    if not single or (by in SITTINGS and not by_recording):
+        return ()
+    effect = (
+        "they alone are split by recording, which flatters their scores" if by_recording else f"the split is by {by}"
+    )
+    return (f"These have only one {column}, so {effect}. Add another {column} of each:{listing(single)}",)
 
 
 def default_columns(rows: Sequence[Row], label: str, folds: int | None = 1) -> list[str]:
@@ -165,6 +224,9 @@ def split_rows(rows: Sequence[Row], by: str | None, folds: str | int, seed: int,
         )
     columns = [by] if by else default_columns(rows, label, count)
     groups = units if by == "clip" else group_rows(rows, columns)
+    by_recording: list[str] = []
+    if not by and columns == ["recording"] and (partly := _partly_by_sitting(rows, label, count)):
+        columns[0], groups, by_recording = partly
     if count and count > groups.max() + 1:
         raise ViolinidError(
             f"split.folds={count}, but there are only {groups.max() + 1} groups by {columns[0]}. Use split.folds=all."
@@ -178,7 +240,9 @@ def split_rows(rows: Sequence[Row], by: str | None, folds: str | int, seed: int,
         )
     if by == "clip" and count == 1:  # The paper's 6:2:2: validation is a fifth of all clips, too.
         return Split("clip", groups, [_six_two_two(labels, rng)])
-    return Split(columns[0], groups, [_with_validation(mask, [groups, units], labels, rng) for mask in masks])
+    made = [_with_validation(mask, [groups, units], labels, rng) for mask in masks]
+    remarks = () if by else _sitting_remarks(rows, label, columns[0], by_recording)
+    return Split(columns[0], groups, made, tuple(by_recording), remarks)
 
 
 def _six_two_two(labels: np.ndarray, rng: np.random.Generator) -> Fold:

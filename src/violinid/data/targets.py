@@ -11,8 +11,10 @@ from violinid.core.names import one_spelling, tidy
 from violinid.core.take import Row, Take, nested_value
 from violinid.data.folder import read_folder
 from violinid.data.manifest import Entry, column_name, read_manifest
+from violinid.data.splits import with_own_sittings
 
 log = logging.getLogger(__name__)
+MANIFEST_NAMES = ("manifest.csv", "manifest.xlsx", "manifest.ods")
 END_SLACK_SECONDS = 1.0  # People round the end of a track up.
 
 
@@ -21,8 +23,8 @@ def _entries(path: Path, pattern: str | None, label: str) -> list[Entry]:
         raise ViolinidError(
             f"{path} does not exist. Give your folder or manifest as data.path, or set VIOLINID_DATA to its parent."
         )
-    if pattern is None and (path / "manifest.csv").is_file():
-        path /= "manifest.csv"  # It knows of sessions that the folder names may not show.
+    if pattern is None and (manifests := [path / name for name in MANIFEST_NAMES if (path / name).is_file()]):
+        path = manifests[0]  # It knows of sessions that the folder names may not show.
         log.info("Reading %s.", path)
     entries = read_folder(path, pattern) if path.is_dir() else read_manifest(path, label)
     if not entries:
@@ -93,7 +95,7 @@ def survey_targets(
     for row in rows:
         columns = {name: spellings[name][row.columns.get(name, "")] for name in names}
         unified.append(Row(replace(row.take, piece=nested_value(columns, "excerpt")), columns[label], columns))
-    return unified, list(dict.fromkeys(problems))
+    return with_own_sittings(unified), list(dict.fromkeys(problems))
 
 
 def read_targets(
@@ -103,6 +105,7 @@ def read_targets(
     album_from_tags: bool = False,
     notes_format: str = "auto",
 ) -> list[Row]:
+    """The rows of a manifest or a folder. Raises ViolinidError, listing them, if any has a fault."""
     rows, problems = survey_targets(path, pattern, label, album_from_tags, notes_format)
     if problems:
         raise ViolinidError(
