@@ -11,6 +11,7 @@ from violinid.evaluation.results import Decision
 from violinid.inference.model import Model
 from violinid.report.board import write_board
 from violinid.report.run import run_report
+from violinid.runs.folder import BOARD, MODEL, RESULTS, change_over, draft
 
 Histories = dict[str, list[dict[str, float]]]
 
@@ -32,9 +33,11 @@ def write_split(folder: Path, members: Iterable[tuple[int, str, Any]]) -> None:
 
 
 def finish(folder: Path, results: dict[str, Any], report: str) -> None:
-    write_text(folder / "report.html", report)
-    write_board(folder / "tensorboard" / "result", results)
-    write_text(folder / "results.json", json.dumps(results, indent=2, ensure_ascii=False))
+    """Complete the draft of ``folder``, and put it in the place of the earlier run."""
+    write_text(draft(folder) / "report.html", report)
+    write_board(draft(folder) / BOARD, results)
+    write_text(draft(folder) / RESULTS, json.dumps(results, indent=2, ensure_ascii=False))
+    change_over(folder)
 
 
 def write_finetune_outputs(
@@ -46,13 +49,14 @@ def write_finetune_outputs(
     decided: Sequence[Decision],
     histories: Histories,
 ) -> None:
-    model.save(folder / "model.ckpt")
+    """Write the model, the split, the predictions, the report and the results."""
+    model.save(draft(folder) / MODEL)
     sides = (
         (number, side, members) for number, fold in enumerate(cv.split.folds, 1) for side, members in vars(fold).items()
     )
-    write_split(folder, ((number, side, cv.rows[index]) for number, side, members in sides for index in members))
+    write_split(draft(folder), ((number, side, cv.rows[index]) for number, side, members in sides for index in members))
     write_csv(
-        folder / "predictions.csv",
+        draft(folder) / "predictions.csv",
         ["path", "fold", results["data"]["label"], "predicted", *(f"p({name})" for name in cv.classes)],
         (
             [
