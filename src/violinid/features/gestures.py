@@ -39,10 +39,18 @@ WIDTH = sum(GROUPS.values())
 
 
 def columns(*groups: str) -> np.ndarray:
+    """The numbers of these groups' columns in a note's description."""
     return np.concatenate([COLUMN[group] + np.arange(GROUPS[group]) for group in groups])
 
 
-def _tuning(pitches: np.ndarray, weights: np.ndarray) -> float:
+FROM_SOUND = np.r_[
+    columns("level", "level_step", "attack", "swell", "tone"),
+    columns("level_transition", "clarity_transition", "brightness_transition"),
+    columns("steadiness")[1:],
+]
+
+
+def tuning(pitches: np.ndarray, weights: np.ndarray) -> float:
     """How far the player's A lies from 440 Hz, in semitones."""
     return float(np.angle(np.sum(weights * np.exp(2j * np.pi * pitches))) / (2 * np.pi))
 
@@ -83,7 +91,7 @@ def describe_notes(track: PitchTrack, notes: np.ndarray) -> np.ndarray:
     early = (frames[:, :1] + np.arange(40)).clip(max=frames[:, 1:] - 1)
     attack = (track.level[early] >= level[:, None] - 3).argmax(1) / FRAME_RATE
     vibrato = ANY_VIBRATO.measure(track, notes)
-    tuned = pitch - _tuning(pitch, np.sqrt(duration))
+    tuned = pitch - tuning(pitch, np.sqrt(duration))
     parts = [
         pitch,
         np.log(duration),
@@ -117,12 +125,13 @@ def note_names(described: np.ndarray) -> list[str]:
 
 @dataclass(frozen=True)
 class Gestures:
-    """An extractor of every note's span and description."""
+    """An extractor of every note's span and description. What only sound can show is NaN for a pitch curve."""
 
     bytes_a_second = 3_000
+    reads_curves = True
 
     def __call__(self, section: Section) -> dict[str, np.ndarray]:
-        return {
-            "notes": section.notes + section.offset,
-            "gestures": describe_notes(section.pitch, section.notes),
-        }
+        described = describe_notes(section.pitch, section.notes)
+        if section.take.curve_only:
+            described[:, FROM_SOUND] = np.nan
+        return {"notes": section.notes + section.offset, "gestures": described}
