@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from violinid.core.errors import ViolinidError
+from violinid.core.numba_cache import place_numba_cache
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from violinid.inference.model import Model
 
 __all__ = ["ViolinidError", "load"]
+
+place_numba_cache()
 
 
 def load(model: str | PathLike[str], device: str = "auto") -> Model:

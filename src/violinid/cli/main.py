@@ -116,6 +116,12 @@ def build_parser() -> argparse.ArgumentParser:
     own.add_argument("--to", metavar="FOLDER", type=Path, help="default: $VIOLINID_DATA/NAME, else data/NAME")
     own.add_argument("--quality", choices=("low", "full"), default="low", help="of Jamendo's audio (default: low)")
     own.add_argument("--yes", action="store_true", help="accept the size and licence without being asked")
+    own = command("cache", "Show the size of the cache, or clear it.", "--clear")
+    own.add_argument("--clear", action="store_true", help="delete the cached features; stop your runs first")
+    for own in commands.choices.values():  # Every command that writes follows one rule: see core/overwrite.py.
+        flags = {flag for action in own._actions for flag in action.option_strings}
+        if flags & {"--out", "--to", "--report"} and "--force" not in flags:
+            own.add_argument("--force", action="store_true", help="replace files that are in the way, but no input")
     return parser
 
 

@@ -33,7 +33,7 @@ class WaveTrack:
     def clip(self, position: int) -> np.ndarray:
         """(samples,) from the sample ``position`` on; (2, samples) with a melody."""
         if self.path:
-            wave = decode.read(self.path, self.rate, position / self.rate, (position + self.samples) / self.rate)
+            wave = decode.read_or_silence(self.path, self.rate, position, self.samples)
         else:
             wave = self.features[self.input][position : position + self.samples]
         if wave.dtype == np.int16:

@@ -53,11 +53,12 @@ def published_file(dataset: str, model: str) -> Path:
     supplied = Path(os.environ["VIOLINID_WEIGHTS"], name) if os.environ.get("VIOLINID_WEIGHTS") else downloaded
     for path in (supplied, downloaded):
         if path.is_file():
-            if blob_hash(path) != BLOB_HASHES[key]:
+            if blob_hash(path) == BLOB_HASHES[key]:
+                return path
+            if path != downloaded:  # A bad copy of our own is fetched again.
                 raise ViolinidError(
                     f"{path} is not the published file: its hash differs. Replace it with {URL}/{name}."
                 )
-            return path
     from violinid.core.fetch import fetch
 
     try:
