@@ -44,6 +44,11 @@ def solo_violin(track: PitchTrack, threshold: float = SOLO_THRESHOLD) -> np.ndar
     return _spans(solo & track.voiced)
 
 
+def voiced(track: PitchTrack) -> np.ndarray:
+    """(n, 2) seconds in which a track has a pitch."""
+    return _spans(track.voiced)
+
+
 def around(notes: np.ndarray) -> np.ndarray:
     """The spans that annotated notes cover."""
     return joined(notes + np.array([-MARGIN, MARGIN]), SHORTEST_PAUSE)

@@ -8,6 +8,7 @@ import numpy as np
 
 from violinid.analysis import pitch, presence
 from violinid.analysis.annotations import read_annotation
+from violinid.analysis.curves import curve_blocks, read_curve, track_with_curve
 from violinid.analysis.melodia import track_with_melodia
 from violinid.analysis.segment import find_notes, notes_from_annotation
 from violinid.audio import decode
@@ -36,7 +37,10 @@ AS_RECORDED = Preparation("all", normalise=False)
 
 
 class Section:
-    """Audio with its analyses, each made when first needed. Times count from the section's start."""
+    """Audio with its analyses, each made when first needed. Times count from the section's start.
+
+    For a take that is only a pitch curve, the samples are the curve's frames, and nothing may ask for sound.
+    """
 
     def __init__(
         self,
@@ -46,11 +50,13 @@ class Section:
         take: Take,
         preparation: Preparation,
         annotation: np.ndarray | None,
+        curve: np.ndarray | None = None,
     ) -> None:
         self.rate, self.offset, self.take, self.preparation = rate, offset, take, preparation
         self.seconds = len(samples) / rate
         self.recorded = samples
         self._annotation = None if annotation is None else annotation - offset
+        self._curve = None if curve is None else curve[round(offset * pitch.FRAME_RATE) :]
         self._resampled: dict[int, np.ndarray] = {}
 
     def _at(self, rate: int) -> np.ndarray:
@@ -83,6 +89,10 @@ class Section:
 
     @cached_property
     def pitch(self) -> pitch.PitchTrack:
+        if self.take.curve_only:
+            return track_with_curve(self.recorded, None)
+        if self._curve is not None:
+            return track_with_curve(self._curve, self._at(pitch.RATE))
         tracker = track_with_melodia if self.preparation.tracker == "melodia" else pitch.track_pitch
         return tracker(self._at(pitch.RATE))
 
@@ -95,6 +105,8 @@ class Section:
             spans = np.array([[0, self.seconds]])
         elif self._annotation is not None:
             spans = presence.around(self.notes)
+        elif self.take.pitch:
+            spans = presence.voiced(self.pitch)
         else:
             spans = (presence.solo_violin if self.preparation.keep == "violin" else presence.sounding)(self.pitch)
         spans = spans.clip(0, self.seconds)
@@ -111,6 +123,7 @@ class Section:
 def cut(blocks: Iterable[np.ndarray], rate: int, take: Take, preparation: Preparation) -> Iterator[Section]:
     """Sections of two minutes, the last of up to three, so that none is left too short to judge."""
     annotation = read_annotation(take.notes, take.notes_format, take.path) if take.notes else None
+    curve = read_curve(take.pitch) if take.pitch and take.path else None
     length = SECTION_SECONDS * rate
     held: list[np.ndarray] = []
     offset = take.start
@@ -118,13 +131,15 @@ def cut(blocks: Iterable[np.ndarray], rate: int, take: Take, preparation: Prepar
         held.append(block)
         while sum(map(len, held)) > 1.5 * length:
             samples = np.concatenate(held)
-            yield Section(samples[:length], rate, offset, take, preparation, annotation)
+            yield Section(samples[:length], rate, offset, take, preparation, annotation, curve)
             held, offset = [samples[length:]], offset + SECTION_SECONDS
     if sum(map(len, held)):
-        yield Section(np.concatenate(held), rate, offset, take, preparation, annotation)
+        yield Section(np.concatenate(held), rate, offset, take, preparation, annotation, curve)
 
 
 def sections(take: Take, preparation: Preparation) -> Iterator[Section]:
     if take.path:
         rate = decode.probe(take.path).rate
         yield from cut(decode.blocks(take.path, rate, take.start, take.end), rate, take, preparation)
+    elif take.pitch:
+        yield from cut(curve_blocks(take.pitch, take.start, take.end), pitch.FRAME_RATE, take, preparation)

@@ -83,7 +83,7 @@ class Reference:
 def _reference(performances: dict[Take, Features], strict: bool) -> tuple[Reference, dict[Take, np.ndarray]]:
     rows = {take: played_onsets(take, features) for take, features in performances.items() if take.notes}
     with_audio = sorted(
-        (take for take in performances if take.path), key=lambda take: len(performances[take]["onsets"])
+        (take for take in performances if take.has_pitch), key=lambda take: len(performances[take]["onsets"])
     )
     all_annotated, equal = len(rows) == len(performances), len({len(each) for each in rows.values()}) == 1
     if not equal and ((all_annotated and strict) or len(with_audio) < len(performances)):

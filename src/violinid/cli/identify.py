@@ -12,6 +12,7 @@ from violinid.cli.answers import answers, exit_status, model_from
 from violinid.cli.paths import expand
 from violinid.cli.terminal import complain
 from violinid.core.errors import ViolinidError
+from violinid.core.take import is_curve
 from violinid.inference.model import NO_NEW_SESSION, Identification
 from violinid.methods.abilities import UsesTiming
 
@@ -50,7 +51,7 @@ def identify(options: Namespace) -> int:
         raise ViolinidError("--notes and --regions describe one take. Give one audio file with them.")
     sounds = [
         model.audio_input(None, piece=options.piece, notes=path)
-        if path.suffix.lower() in LABEL_SUFFIXES and isinstance(model.identifier, UsesTiming)
+        if path.suffix.lower() in LABEL_SUFFIXES and not is_curve(path) and isinstance(model.identifier, UsesTiming)
         else model.audio_input(path, None, options.piece, options.notes, options.regions)
         for path in paths
     ]

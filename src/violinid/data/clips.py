@@ -15,7 +15,7 @@ def cut_into_clips(rows: Sequence[Row], features: Mapping[Take, Features], secon
     """Clips of ``seconds`` of playing, without overlap. A take shorter than that is one clip."""
     clips = []
     for row in rows:
-        if not row.take.path:
+        if not row.take.has_pitch:
             raise ViolinidError(f"split.by=clip cuts audio, and {row.take} has none. Split by another column.")
         kept = features[row.take]["kept"]
         starts = np.arange(max(playing_seconds(features[row.take]) // seconds, 1)) * seconds

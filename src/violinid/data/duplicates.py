@@ -1,6 +1,7 @@
 """Audio that occurs twice in a target set."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -19,7 +20,7 @@ def _excerpt(take: Take, at: float, seconds: float) -> np.ndarray:
 
 
 def duplicate_pairs(rows: Sequence[Row], features: Mapping[Take, Features]) -> list[tuple[Row, Row]]:
-    """Rows with identical or overlapping audio or, where they have none, identical annotation files."""
+    """Rows with identical or overlapping audio or, where they have none, identical curves or annotation files."""
     with_audio = [row for row in rows if row.take.path]
     prints = [features[row.take]["fingerprint"] for row in with_audio]
     pairs = []
@@ -32,8 +33,8 @@ def duplicate_pairs(rows: Sequence[Row], features: Mapping[Take, Features]) -> l
             pairs.append((one, other))
     first_with: dict[object, Row] = {}
     for row in rows:
-        if not row.take.path and row.take.notes:
-            earlier = first_with.setdefault((sha256(row.take.notes), row.take.start, row.take.end), row)
+        if not row.take.path:
+            earlier = first_with.setdefault((sha256(Path(row.take.recording)), row.take.start, row.take.end), row)
             pairs += [(earlier, row)] * (earlier is not row)
     return pairs
 

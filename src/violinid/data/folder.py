@@ -10,6 +10,7 @@ from pathlib import Path
 from violinid.audio.decode import is_recording
 from violinid.core.errors import ViolinidError, listing
 from violinid.core.names import tidy
+from violinid.core.take import CURVE_SUFFIX, MIDI_SUFFIXES, is_curve
 from violinid.data.manifest import Entry, column_name
 
 log = logging.getLogger(__name__)
@@ -50,19 +51,25 @@ def walk_files(folder: Path) -> Iterator[str]:
 
 
 def audio_files(folder: Path) -> list[Path]:
-    """The recordings below ``folder``, sorted. A notice says what else is there."""
-    found, passed_over = [], Counter[str]()
+    """The recordings below ``folder``, and pitch curves that have none, sorted. A notice says what else is there."""
+    found, curves, passed_over = [], [], Counter[str]()
     for path in sorted(map(Path, walk_files(folder))):
         if path.name.endswith(tuple(f".{name}.txt" for name in SIDECARS)):
             continue
-        if is_recording(path):
+        if is_curve(path):
+            curves.append(path)
+        elif is_recording(path):
             found.append(path)
         else:
             passed_over[path.suffix.lower() or "without a suffix"] += 1
+    tracked = {path.with_suffix(CURVE_SUFFIX) for path in found}
+    # Among recordings, a MIDI file is a score.
+    beside = {path for path in curves if path in tracked or (found and path.suffix.lower() in MIDI_SUFFIXES)}
+    passed_over.update(path.suffix.lower() for path in sorted(beside))
     if count := passed_over.total():
         kinds = ", ".join(f"{number} {kind}" for kind, number in passed_over.most_common())
         log.info("Passed over %d file%s with no sound in %s: %s.", count, "s" * (count > 1), folder, kinds)
-    return found
+    return sorted({*found, *curves} - beside)
 
 
 def _expression(pattern: str) -> re.Pattern[str]:

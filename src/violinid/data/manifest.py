@@ -19,8 +19,8 @@ from violinid.data import workbook
 MOST_MEGABYTES = 100
 HEADER_SEARCH_LINES = 50
 LONGEST_HEADER = 100_000
-TAKE_COLUMNS = ("path", "notes")  # A row needs one of these.
-FILE_COLUMNS = ("path", "notes", "score", "regions")
+TAKE_COLUMNS = ("path", "pitch", "notes")  # A row needs one of these.
+FILE_COLUMNS = ("path", "pitch", "notes", "score", "regions")
 
 Rows = list[tuple[str, list[str]]]  # Each with its place, for messages.
 

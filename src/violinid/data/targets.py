@@ -8,7 +8,7 @@ from violinid.analysis.annotations import read_annotation, read_regions
 from violinid.audio.decode import probe
 from violinid.core.errors import ViolinidError, listing
 from violinid.core.names import one_spelling, tidy
-from violinid.core.take import Row, Take, nested_value
+from violinid.core.take import Row, Take, is_curve, nested_value
 from violinid.data.folder import read_folder
 from violinid.data.manifest import Entry, column_name, read_manifest
 from violinid.data.splits import with_own_sittings
@@ -39,7 +39,11 @@ def _checked(entry: Entry, label: str, album_from_tags: bool, notes_format: str)
     notes_format = columns.pop("notes_format", "").lower() or notes_format
     if not columns.get(label):
         raise ViolinidError(f"{entry.where}: '{label}' is empty. Fill it in, or remove the row.")
-    if "path" not in files and "notes" not in files:
+    if is_curve(files.get("path", "")):
+        files = {"pitch": files["path"]} | {name: file for name, file in files.items() if name != "path"}
+    if "pitch" in files and not files["pitch"].is_file():
+        raise ViolinidError(f"{entry.where}: the pitch curve {files['pitch']} does not exist. Correct the path.")
+    if not files.keys() & {"path", "pitch", "notes"}:
         raise ViolinidError(f"{entry.where}: 'path' is empty. Fill it in, or remove the row.")
     if entry.end <= entry.start:
         raise ViolinidError(f"{entry.where}: the end is not after the start. Correct the times.")
@@ -64,6 +68,7 @@ def _checked(entry: Entry, label: str, album_from_tags: bool, notes_format: str)
         notes_format,
         files.get("score"),
         regions,
+        pitch=files.get("pitch"),
     )
     return Row(take, columns[label], columns)
 

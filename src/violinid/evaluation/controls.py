@@ -51,8 +51,10 @@ def control_scores(cv: CrossValidation) -> dict[str, dict[str, float] | None]:
             name: _score(cv, np.array([measure(each.features) for each in cv.extracted]))
             for name, measure in CONTROLS.items()
         }
+    if all(each.take.has_pitch for each in cv.extracted):
+        scores["notes_played"] = _score(cv, np.array([_notes_played(each.features) for each in cv.extracted]))
     lengths = [
-        features["seconds"].sum() if take.path else np.ptp(played_onsets(take, features))
+        features["seconds"].sum() if take.has_pitch else np.ptp(played_onsets(take, features))
         for take, features in cv.extracted
     ]
     return scores | {"duration_and_level": _score(cv, np.log1p(lengths)[:, None])}

@@ -24,7 +24,7 @@ from violinid.core.files import cache_home, require_space
 from violinid.core.parallel import progress, threaded
 from violinid.core.protocols import Features
 from violinid.core.take import Take
-from violinid.features.extractor import Extractor, distinct
+from violinid.features.extractor import Extractor, applicable, distinct
 
 log = logging.getLogger(__name__)
 VERSION = 2  # Raise it whenever an extractor's output changes.
@@ -105,7 +105,7 @@ class FeatureCache:
         self.root = cache_home() / "features"
 
     def _entries(self, take: Take, extractors: Sequence[Extractor]) -> list[Entry]:
-        stats = [file.stat() for file in (take.path, take.notes) if file]
+        stats = [file.stat() for file in (take.path, take.notes, take.pitch) if file]
         stamps = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
         keys = [_digest((VERSION, take, stamps, self.preparation, extractor)) for extractor in extractors]
         return [Entry(f"{self.root}/{key[:2]}/{key[2:]}") for key in keys]
@@ -138,7 +138,8 @@ class FeatureCache:
 
     def _build(self, work: dict[Take, list[tuple[Extractor, Entry]]]) -> dict[Take, str]:
         def size(take: Take) -> float:
-            assert take.path
+            if not take.path:
+                return 0  # Little is kept of a pitch curve.
             try:
                 seconds = min(probe(take.path).seconds, take.end) - take.start
             except ViolinidError:
@@ -178,10 +179,11 @@ class FeatureCache:
         """The features of each take, and the reason for each that could not be read. Takes without audio have none."""
         extractors = distinct(extractors)
         try:
-            entries = {take: self._entries(take, extractors) if take.path else [] for take in takes}
+            usable = {take: applicable(extractors, take) if take.has_pitch else [] for take in takes}
+            entries = {take: self._entries(take, own) if own else [] for take, own in usable.items()}
             checked = threaded(lambda own: [not entry.is_whole() for entry in own], entries.values())
             work = {
-                take: list(compress(zip(extractors, own, strict=True), wanting))
+                take: list(compress(zip(usable[take], own, strict=True), wanting))
                 for (take, own), wanting in zip(
                     entries.items(), progress(checked, "Checking the cache", total=len(entries)), strict=True
                 )

@@ -30,6 +30,7 @@ class Vibrato:
     rate_hz: Sequence[float] = (2.0, 15.0)
     extent_cents: Sequence[float] = (9.0, 50.0)
     bytes_a_second = 100
+    reads_curves = True
 
     def __post_init__(self) -> None:
         if not 0 < self.cutoff_hz < FRAME_RATE / 2:

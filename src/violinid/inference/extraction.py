@@ -14,7 +14,7 @@ from violinid.core.errors import ViolinidError
 from violinid.core.parallel import threaded
 from violinid.core.protocols import Features
 from violinid.core.take import Take
-from violinid.features.extractor import Extractor, distinct
+from violinid.features.extractor import Extractor, applicable, distinct
 from violinid.features.overview import Kept
 from violinid.methods.base import TakeFeatures
 
@@ -97,13 +97,14 @@ def _extract(extractors: Sequence[Extractor], job: tuple[int, Take, Iterable[Sec
     number, take, work = job
     if isinstance(work, ViolinidError):
         return number, work
+    extractors = applicable(extractors, take)
     try:
         parts = [
             {name: array for extractor in extractors for name, array in extractor(section).items()} for section in work
         ]
     except ViolinidError as error:
         return number, error
-    if take.path and not parts:
+    if take.has_pitch and not parts:
         return number, ViolinidError(f"{take} holds no audio. Export it again.")
     return number, TakeFeatures(take, _joined(parts))
 

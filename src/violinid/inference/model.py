@@ -15,6 +15,7 @@ from violinid.core.errors import ViolinidError, listing
 from violinid.core.names import folded, tidy
 from violinid.core.parallel import threaded
 from violinid.core.take import Take
+from violinid.features.extractor import applicable
 from violinid.features.gestures import Gestures
 from violinid.features.style import Style, style_of
 from violinid.inference.calibration import Calibration
@@ -114,6 +115,8 @@ class Model:
             regions=marked,
             piece=known.get(folded(piece or ""), ""),
         )
+        if take.curve_only and not applicable(self.identifier.extractors, take):
+            raise ViolinidError(f"{take} is a pitch curve, and this model judges by sound. Give the audio.")
         return (
             AudioInput(take)
             if path or (audio is None and notes and isinstance(self.identifier, UsesTiming))
@@ -233,11 +236,12 @@ class Model:
         extracted = extract_all(sounds, self.preparation, extractors)
         for each, windows in zip(extracted, self.identifier.summarise(extracted), strict=True):
             if not self.identifier.has_evidence(windows.stats.total())[0]:
-                raise ViolinidError(f"{each.take.path or 'An array'}: {NO_VIOLIN} Leave it out.")
+                raise ViolinidError(f"{each.take if each.take.has_pitch else 'An array'}: {NO_VIOLIN} Leave it out.")
         copies = [
             replace(sound, take=channel_copy(each, copy, 0))
             for copy in range(self.identifier.copies)
             for sound, each in zip(sounds, extracted, strict=True)
+            if not each.take.curve_only
         ]
         return replace(
             self,

@@ -82,7 +82,7 @@ class FusedIdentifier(Enrols, DetectsStrangers, UsesTiming, HasParts):
         def windows(each: TakeFeatures) -> Windows:
             spans = window_spans(each.features)
             # A take with no audio, or no playing, is left out of the views that need it.
-            views = [expert.view for expert in self.experts if "kept" in each.features or expert.view.timing_only]
+            views = [expert.view for expert in self.experts if expert.view.serves(each)]
             parts = {view.name: view.stats(each, spans) for view in views if len(spans)}
             return Windows(spans, Statistics.of_parts(len(spans), parts))
 
@@ -228,7 +228,7 @@ class Fusion(Method):
             view = untrained.learn(data.extracted, np.random.default_rng(self.seed))
             if view is None:
                 continue
-            usable = [number for number, each in enumerate(data.extracted) if each.take.path or view.timing_only]
+            usable = [number for number, each in enumerate(data.extracted) if view.serves(each)]
             takes = list(
                 threaded(partial(_training_stats, view, seconds), (data.extracted[number] for number in usable))
             )

@@ -69,7 +69,7 @@ def check(path: Path, pattern: str | None, label: str, keep: str) -> Findings:
         [row.take for row in listed], [Kept(), Overview(), Gestures()]
     )
     rows = [row for row in listed if row.take in features]
-    audio = {row.take: features[row.take] for row in rows if row.take.path}
+    audio = {row.take: features[row.take] for row in rows if row.take.has_pitch}
     performers = {}
     for name in dict.fromkeys(row.label for row in rows):
         takes = [row.take for row in rows if row.label == name]
@@ -95,7 +95,7 @@ def check(path: Path, pattern: str | None, label: str, keep: str) -> Findings:
     )
     cautions = {
         "Silent, or no playing found": [str(take) for take, each in audio.items() if not playing_seconds(each)],
-        "Clipped": [str(take) for take, each in audio.items() if np.mean(each["clipped"]) > CLIPPED_SHARE],
+        "Clipped": [str(take) for take, each in audio.items() if np.mean(each.get("clipped", 0)) > CLIPPED_SHARE],
         f"Confounded with the {label}": confounds,
     }
     splits = {column: can_split and can_keep_apart(rows, [column]) for column in known_columns(rows) if column != label}

@@ -22,7 +22,7 @@ from violinid.data.targets import read_targets
 from violinid.evaluation.cross_validation import CrossValidation
 from violinid.evaluation.results import decisions, pooled_scores
 from violinid.features.cache import FeatureCache
-from violinid.features.extractor import Extractor
+from violinid.features.extractor import Extractor, applicable
 from violinid.features.gestures import Gestures
 from violinid.features.overview import Kept, Overview, playing_seconds
 from violinid.features.style import style_of
@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 def _with_playing(rows: Sequence[Row], features: Mapping[Take, Features], keep: str) -> list[Row]:
-    audible = [row for row in rows if not row.take.path or playing_seconds(features[row.take])]
+    audible = [row for row in rows if not row.take.has_pitch or playing_seconds(features[row.take])]
     if lost := {row.label for row in rows} - {row.label for row in audible}:
         remedy = (
             "For another instrument, or where the detector is wrong, use data.keep=sound"
@@ -50,7 +50,7 @@ def _with_playing(rows: Sequence[Row], features: Mapping[Take, Features], keep: 
 
 
 def _audio_summary(rows: Sequence[Row], features: Mapping[Take, Features], keep: str) -> dict[str, Any]:
-    extracted = [(row.take, features[row.take]) for row in rows if row.take.path]
+    extracted = [(row.take, features[row.take]) for row in rows if row.take.has_pitch]
     seconds, kept = (
         sum(float(each["seconds"].sum()) for _, each in extracted),
         sum(playing_seconds(each) for _, each in extracted),
@@ -100,7 +100,8 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
     cache = FeatureCache(Preparation(data.keep, True, data.tracker))
     context = Context(settings, cache, folder, compute_for(settings), partial(starting_network, settings=settings))
     method = method_class(settings.model["method"]).build(context)
-    if method.needs_audio and (mute := [row.take for row in listed if not row.take.path]):
+    mute = [row.take for row in listed if not (row.take.has_pitch and applicable(method.extractors, row.take))]
+    if method.needs_audio and mute:
         raise ViolinidError(
             f"model={settings.model['name']} needs audio. Give a path for these, or use model=gestures:{listing(mute)}"
         )

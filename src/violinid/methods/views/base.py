@@ -10,7 +10,7 @@ import numpy as np
 from violinid.core.errors import ViolinidError
 from violinid.core.hardware import Compute
 from violinid.core.lineage import Lineage
-from violinid.features.extractor import Extractor
+from violinid.features.extractor import Extractor, applicable
 from violinid.methods.base import TakeFeatures
 from violinid.methods.discriminant import Angular, Gaussian
 from violinid.methods.windows import Statistics, summed, window_of
@@ -45,6 +45,11 @@ class View(ABC):
     @abstractmethod
     def extractors(self) -> list[Extractor]:
         """Those whose arrays ``stats`` reads."""
+
+    def serves(self, extracted: TakeFeatures) -> bool:
+        """Whether the take has what this view needs: sound, a pitch curve, or only onsets."""
+        measured = "kept" in extracted.features and applicable(self.extractors, extracted.take) == self.extractors
+        return measured or self.timing_only
 
     def prepare(self, extracted: Sequence[TakeFeatures]) -> Self:
         """A copy that has seen every take of the run once, without labels."""

@@ -35,9 +35,10 @@ class _ByPitch(NoteView):
         """One row a note."""
 
     def learn(self, extracted: Sequence[TakeFeatures], rng: np.random.Generator) -> Self | None:
+        extracted = [each for each in extracted if self.serves(each)]
         if (notes := training_notes(extracted)) is None:
             return None
-        values = np.concatenate([self.measured(each.features) for each in extracted if each.take.path])
+        values = np.concatenate([self.measured(each.features) for each in extracted])
         view, shares = type(self)(**scaling(values)), _shares(notes)
         view.fitted["means"] = shares.T @ view.standard(values, self.chosen) / (shares.sum(0)[:, None] + 1)
         return view

@@ -22,7 +22,7 @@ FEWEST_NOTES = 4
 
 
 def training_notes(extracted: Sequence[TakeFeatures]) -> np.ndarray | None:
-    notes = [each.features["gestures"] for each in extracted if each.take.path]
+    notes = [each.features["gestures"] for each in extracted if each.take.has_pitch]
     return np.concatenate(notes) if sum(map(len, notes)) >= FEWEST_NOTES else None
 
 
@@ -30,7 +30,7 @@ def scaling(notes: np.ndarray) -> dict[str, np.ndarray]:
     present = np.ma.masked_invalid(notes)
     return {
         "mean": present.mean(0).filled(0).astype(np.float32),
-        "scale": present.std(0).filled(0).astype(np.float32) + 1e-3,
+        "scale": present.std(0).filled(np.inf).astype(np.float32) + 1e-3,  # What was never measured counts 0.
     }
 
 
