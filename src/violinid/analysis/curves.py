@@ -14,6 +14,7 @@ from violinid.audio.frames import MOST_HOURS
 from violinid.core.errors import ViolinidError
 from violinid.core.files import read_text
 from violinid.core.take import MIDI_SUFFIXES
+from violinid.core.times import parse_seconds
 
 MOST_MEGABYTES = 200
 HEADER_SEARCH_LINES = 50
@@ -63,8 +64,16 @@ def _number(cell: str) -> float:
     try:
         return float(cell)
     except ValueError:
-        word = cell.strip().lower()
-        return WORDS[word] if word in WORDS else float("".join(word.replace(",", ".").replace("\u2212", "-").split()))
+        value = WORDS.get(cell.strip().lower(), parse_seconds(cell.replace("\u2212", "-")))
+        if value is None:
+            raise
+        return value
+
+
+def _unquoted(quoted: re.Match[str]) -> str:
+    """What is quoted is a label, or a number with a comma in it."""
+    value = parse_seconds(quoted[1])
+    return quoted[1].replace(",", " ") if value is None else repr(value)
 
 
 def _is_number(cell: str) -> bool:
@@ -101,7 +110,7 @@ def _layout(path: Path, lines: list[str]) -> _Layout:
     third = [line.split(delimiter)[time + 2 : time + 3] for line in filled[len(filled) // 2 :]]
     confident = all(cell and _is_number(cell[0]) and 0 <= _number(cell[0]) <= 1 for cell in third)
     first = next(
-        (number for number, line in enumerate(lines) if any(map(_is_number, line.split(delimiter)[time : time + 1]))), 0
+        (number for number, line in enumerate(lines) if any(map(_is_number, line.split(delimiter)[time : time + 2]))), 0
     )
     return _Layout(first, delimiter, time, time + 1, time + 2 if confident else None)
 
@@ -109,9 +118,7 @@ def _layout(path: Path, lines: list[str]) -> _Layout:
 def _rows(path: Path) -> np.ndarray:
     """(rows, 4): the line's number, seconds, Hz and confidence."""
     text = read_text(path, "a pitch curve", MOST_MEGABYTES)
-    if '"' in text:  # What is quoted is a label, or a number with a decimal comma.
-        text = re.sub(r'"([^"\n]*)"', lambda quoted: quoted[1].replace(",", "."), text)
-    lines = text.split("\n")
+    lines = re.sub(r'"([^"\n]*)"', _unquoted, text).split("\n")
     layout = _layout(path, lines)
     header = lines[layout.first_line - 1] if layout.first_line else None
     rows = []
@@ -147,7 +154,7 @@ def _read_table(path: Path) -> np.ndarray:
             f"{path}: its lines are {step:g} s apart, and a pitch curve needs one at least every {LONGEST_STEP} s. "
             "Export the pitch track, not the notes, with times in seconds."
         )
-    voiced = (hertz > 0) & (confidence >= LEAST_CONFIDENCE)
+    voiced = (hertz > 0) & ~(confidence < LEAST_CONFIDENCE)
     if voiced.any() and hertz[voiced].max() < 128:
         raise ViolinidError(f"{path}: no frequency reaches 128, so they look like MIDI pitches. {REMEDY}")
     frames = np.arange(round(times[-1] * FRAME_RATE) + 1) / FRAME_RATE
