@@ -14,6 +14,7 @@ from violinid.core.errors import ViolinidError
 
 RUNS = ("train", "finetune")  # Every other command has a module of its own name.
 MODEL_HELP = "a model file or run folder, a published name such as mtat/musicnn, or one of upstream's .pth files"
+REFERENCES_HELP = "other performances of the same music, by anyone: a folder or a manifest"
 OVERRIDE_HELP = "a setting such as model=musicnn; --cfg job prints them all, and -m sweeps over a,b,c"
 
 
@@ -62,6 +63,7 @@ def build_parser() -> argparse.ArgumentParser:
     own.add_argument("--piece", help="the piece played, for timing features; with a movement, piece/movement")
     own.add_argument("--notes", type=Path, help="a label file with the notes of the one take")
     own.add_argument("--regions", type=Path, help="a label file with where the violin plays in the one take")
+    own.add_argument("--references", type=Path, help=REFERENCES_HELP)
     own = command("embed", "Export an embedding of each take.", "model.ckpt takes/ --out embeddings.npz", True)
     takes(own)
     own.add_argument("--out", metavar="FILE", type=Path, required=True, help="a .npz, .npy or .csv file")
@@ -78,6 +80,7 @@ def build_parser() -> argparse.ArgumentParser:
     own.add_argument("first", metavar="A", type=Path)
     own.add_argument("second", metavar="B", type=Path)
     own.add_argument("--json", action="store_true", help="print a JSON object")
+    own.add_argument("--references", type=Path, help=REFERENCES_HELP)
     own = command("compare", "Say which performers a take resembles, and how.", "model.ckpt lesson.flac", True)
     own.add_argument("take", metavar="TAKE", type=Path)
     own.add_argument(

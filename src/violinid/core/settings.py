@@ -25,6 +25,7 @@ class DataSettings:
     kind: str
     path: str | None
     pattern: str | None = None
+    references: str | None = None  # Other performances of the same music: a folder or a manifest, with no labels.
     label: str = "performer"
     keep: str = "violin"
     tracker: str = "comb"

@@ -43,17 +43,18 @@ def column_name(text: str) -> str:
 
 def _is_header(cells: list[str], label: str) -> bool:
     names = set(map(column_name, cells))
-    return label in names and not names.isdisjoint(TAKE_COLUMNS)
+    return (not label or label in names) and not names.isdisjoint(TAKE_COLUMNS)
 
 
 def _no_header(path: Path, rows: Iterable[list[str]], label: str) -> ViolinidError:
     named = ([name for cell in cells if (name := column_name(cell))] for cells in rows)
     nearest = next((names for names in named if {label, *TAKE_COLUMNS} & set(names)), [])
-    missing = [name for name in ("path", label) if name not in nearest]
+    wanted = ["path", label] if label else ["path"]
+    missing = [name for name in wanted if name not in nearest]
     found = f" Its columns are: {', '.join(nearest)}." if nearest else ""
     return ViolinidError(
         f"{path} has no {' and no '.join(map(repr, missing))} column.{found} "
-        f"A manifest needs a header row with 'path' and '{label}'."
+        f"A manifest needs a header row with {' and '.join(map(repr, wanted))}."
     )
 
 
@@ -147,7 +148,7 @@ def _seconds(where: str, column: str, text: str, grouping_mark: str) -> float:
 
 
 def read_manifest(path: Path, label: str) -> list[Entry]:
-    """The rows of a CSV file or a workbook. ``label`` is the column to predict, which the header must have."""
+    """The rows of a CSV file or a workbook. The header must have ``label``, the column to predict, if one is given."""
     if path.suffix.lower() == ".numbers":
         raise ViolinidError(f"{path} is a Numbers file. Export it to Excel or as CSV, and give that file.")
     is_workbook = path.suffix.lower() in workbook.SUFFIXES

@@ -17,6 +17,8 @@ SITTINGS = ("session", "album")  # Columns that say when a take was recorded.
 HELD_OUT = 0.2
 GROUPS_FOR_VALIDATION = 5
 TRIES = 100
+# For split.folds=auto: every group is tested if they are this few, or if the takes are.
+FEW_GROUPS, FEW_TAKES = 5, 300
 
 
 @dataclass(frozen=True)
@@ -188,24 +190,42 @@ def default_columns(rows: Sequence[Row], label: str, folds: int | None = 1) -> l
 
 
 def _with_validation(
-    test: np.ndarray, groupings: list[np.ndarray], labels: np.ndarray, rng: np.random.Generator
+    test: np.ndarray, groupings: list[np.ndarray], labels: np.ndarray, rng: np.random.Generator, fewest: int
 ) -> Fold:
     rest = np.flatnonzero(~test)
     valid = np.zeros(len(rest), bool)
-    for groups in groupings[len(set(groupings[0][rest])) < GROUPS_FOR_VALIDATION :]:
+    for groups in groupings[len(set(groupings[0][rest])) < fewest :]:
         if not valid.any():
             valid = _hold_out(groups[rest], labels[rest], rng)
     return Fold(rest[~valid], rest[valid], np.flatnonzero(test))
 
 
 def _parse_folds(folds: str | int) -> int | None:
+    if folds == "auto":
+        return 1  # The groups are chosen as for one hold-out.
     if folds != "all" and not (str(folds).isdigit() and int(folds) > 0):
-        raise ViolinidError(f"split.folds={folds} is not known. Give 1, a larger number, or all.")
+        raise ViolinidError(f"split.folds={folds} is not known. Give auto, 1, a larger number, or all.")
     return None if folds == "all" else int(folds)
 
 
-def split_rows(rows: Sequence[Row], by: str | None, folds: str | int, seed: int, label: str = "performer") -> Split:
-    """With ``by="clip"`` the rows are clips, and each is a group of its own whatever its recording."""
+def _automatic_folds(groups: np.ndarray, labels: np.ndarray, seed: int) -> int | None:
+    """One hold-out of a small set says little, so all of it is tested where its labels allow."""
+    count = None if groups.max() < FEW_GROUPS else FEW_GROUPS if len(groups) <= FEW_TAKES else 1
+    return 1 if _one_sided(_test_masks(groups, labels, count, np.random.default_rng(seed)), labels) else count
+
+
+def split_rows(
+    rows: Sequence[Row],
+    by: str | None,
+    folds: str | int,
+    seed: int,
+    label: str = "performer",
+    groups_for_validation: int | None = None,
+) -> Split:
+    """With ``by="clip"`` the rows are clips, and each is a group of its own whatever its recording.
+
+    Validation takes whole groups from a training side that has ``groups_for_validation``, and else recordings.
+    """
     count, labels = _parse_folds(folds), codes([row.label for row in rows])
     names = list(dict.fromkeys(row.label for row in rows))
     if len(names) < 2:
@@ -227,6 +247,8 @@ def split_rows(rows: Sequence[Row], by: str | None, folds: str | int, seed: int,
     by_recording: list[str] = []
     if not by and columns == ["recording"] and (partly := _partly_by_sitting(rows, label, count)):
         columns[0], groups, by_recording = partly
+    if folds == "auto" and by != "clip":
+        count = _automatic_folds(groups, labels, seed)
     if count and count > groups.max() + 1:
         raise ViolinidError(
             f"split.folds={count}, but there are only {groups.max() + 1} groups by {columns[0]}. Use split.folds=all."
@@ -240,7 +262,8 @@ def split_rows(rows: Sequence[Row], by: str | None, folds: str | int, seed: int,
         )
     if by == "clip" and count == 1:  # The paper's 6:2:2: validation is a fifth of all clips, too.
         return Split("clip", groups, [_six_two_two(labels, rng)])
-    made = [_with_validation(mask, [groups, units], labels, rng) for mask in masks]
+    fewest = groups_for_validation or GROUPS_FOR_VALIDATION
+    made = [_with_validation(mask, [groups, units], labels, rng, fewest) for mask in masks]
     remarks = () if by else _sitting_remarks(rows, label, columns[0], by_recording)
     return Split(columns[0], groups, made, tuple(by_recording), remarks)
 
