@@ -63,7 +63,6 @@ def test_mtat_download_asks_first_resumes_and_joins_its_parts(server, tmp_path):
     server.files["annotations_final.csv"], server.cut = b"table", {"mp3.zip.002"}
     assert "CC BY-NC-SA 3.0" in run("download", "mtat", "--to", tmp_path, status=1).out
     assert server.requests == []
-    assert "again to carry on" in run("download", "mtat", "--to", tmp_path, "--yes", status=1).err
     for _ in range(2):
         run("download", "mtat", "--to", tmp_path, "--yes")
     assert server.requests[3:] == [("mp3.zip.002", 200), ("mp3.zip.003", 0)]

@@ -2,22 +2,39 @@
 
 import io
 from argparse import Namespace
+from pathlib import Path
 
 import numpy as np
 
 from violinid.cli.answers import answers, exit_status, model_from
-from violinid.cli.paths import expand
+from violinid.cli.paths import expand, model_files
 from violinid.cli.terminal import complain
+from violinid.core import own_files
 from violinid.core.errors import ViolinidError
 from violinid.core.files import write_bytes, write_csv
+from violinid.core.overwrite import check_output, signature, signed
 from violinid.inference.model import NO_VIOLIN, Identification
 
 
+def _is_our_archive(path: Path) -> bool:
+    with np.load(path) as archive:
+        if archive.files != ["paths", "embeddings"]:
+            return False
+        vectors = archive["embeddings"]
+    return vectors.dtype == np.float32 and np.allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-2)
+
+
+RECOGNISERS = {".npz": _is_our_archive, ".npy": signed("embed"), ".csv": own_files.table(r"path,e0(,e\d+)*")}
+
+
 def embed(options: Namespace) -> int:
+    """Write an embedding of each take."""
     suffix = options.out.suffix.lower()
-    if suffix not in (".npz", ".npy", ".csv"):
+    if suffix not in RECOGNISERS:
         raise ViolinidError(f"--out {options.out}: choose a name that ends in .npz, .npy or .csv.")
-    model, paths = model_from(options), expand(options.paths)
+    paths = expand(options.paths)
+    check_output(options.out, RECOGNISERS[suffix], [*paths, *model_files(options.model)], options.force)
+    model = model_from(options)
     vectors, failed = {}, []
     for path, answer in answers(model, paths, [model.audio_input(path) for path in paths]):
         if isinstance(answer, Identification) and answer.embedding is not None:
@@ -35,6 +52,7 @@ def embed(options: Namespace) -> int:
             )
         elif suffix == ".npy":  # It has no names, so a file that failed keeps its row, as NaN.
             np.save(content, np.array([vectors.get(str(path), matrix[0] * np.nan) for path in paths]))
+            content.write(signature("embed").encode())  # The format has no room for a mark but after the array.
         else:
             np.savez(content, paths=np.array(list(vectors)), embeddings=matrix)
         if content.tell():

@@ -1,17 +1,14 @@
 """Fetching and unpacking the source sets that are public."""
 
 import shutil
-import tarfile
-import zipfile
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from violinid.core.errors import ViolinidError
 from violinid.core.fetch import fetch
 from violinid.core.files import read_text, replacing, sha256, write_text
 from violinid.core.parallel import progress
+from violinid.data.sources.archives import unpack
 
 MTAT_URL = "https://mirg.city.ac.uk/datasets/magnatagatune"
 JAMENDO_AUDIO_URL = "https://cdn.freesound.org/mtg-jamendo/raw_30s"
@@ -19,35 +16,17 @@ JAMENDO_LISTS_URL = "https://raw.githubusercontent.com/MTG/mtg-jamendo-dataset/m
 ARTIST20_URL = "https://labrosa.ee.columbia.edu/projects/artistid"
 
 
-def _unpack(archive: Path, folder: Path) -> None:
-    """Nothing lands outside ``folder``: zipfile strips such paths, and tarfile's filter refuses them."""
-    try:
-        if archive.suffix == ".zip":
-            with zipfile.ZipFile(archive) as zipped:
-                zipped.extractall(folder, progress(zipped.namelist(), "Unpacking"))
-        else:
-            with tarfile.open(archive) as tar:
-                tar.extractall(folder, progress(tar, "Unpacking"), filter="data")
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
-        archive.unlink()
-        raise ViolinidError(f"{archive.name} is damaged or unsafe ({error}), and was discarded. Try again.") from error
-    except OSError as error:
-        raise ViolinidError(
-            f"Cannot unpack {archive}: {error.strerror}. Free some space and run the command again."
-        ) from error
-
-
-def _install(folder: Path, name: str, obtain: Callable[[Path], None]) -> None:
+def _install(folder: Path, name: str, obtain: Callable[[Path], None], force: bool) -> None:
     """Obtain and unpack one archive, unless an earlier run finished with it."""
     archive, done = folder / "archives" / name, folder / "archives" / f"{name}.unpacked"
     if not done.exists():
         obtain(archive)
-        _unpack(archive, folder)
+        unpack(archive, folder, force)
         write_text(done, "")
         archive.unlink()
 
 
-def _mtat(folder: Path, quality: str) -> None:
+def _mtat(folder: Path, quality: str, force: bool) -> None:
     def join_parts(archive: Path) -> None:
         if not archive.exists():
             parts = [archive.with_name(f"mp3.zip.00{number}") for number in (1, 2, 3)]
@@ -61,10 +40,10 @@ def _mtat(folder: Path, quality: str) -> None:
                 part.unlink()
 
     fetch(f"{MTAT_URL}/annotations_final.csv", folder / "annotations_final.csv")
-    _install(folder, "mp3.zip", join_parts)
+    _install(folder, "mp3.zip", join_parts, force)
 
 
-def _jamendo(folder: Path, quality: str) -> None:
+def _jamendo(folder: Path, quality: str, force: bool) -> None:
     for side in ("train", "validation", "test"):
         name = f"autotagging_top50tags-{side}.tsv"
         fetch(f"{JAMENDO_LISTS_URL}/splits/split-0/{name}", folder / name)
@@ -82,18 +61,21 @@ def _jamendo(folder: Path, quality: str) -> None:
         )
 
     for name in progress(digests, "Archives"):
-        _install(folder, name, obtain)
+        _install(folder, name, obtain, force)
 
 
-def _artist20(folder: Path, quality: str) -> None:
-    _install(folder, "artist20-mp3s-32k.tgz", lambda archive: fetch(f"{ARTIST20_URL}/{archive.name}", archive))
+def _artist20(folder: Path, quality: str, force: bool) -> None:
+    _install(folder, "artist20-mp3s-32k.tgz", lambda archive: fetch(f"{ARTIST20_URL}/{archive.name}", archive), force)
 
 
 @dataclass(frozen=True)
 class Offer:
+    """A set that can be fetched, and what to tell the user first."""
+
     size: str
     licence: str
-    download: Callable[[Path, str], None]
+    download: Callable[[Path, str, bool], None]  # Given the folder, the quality and whether to replace files.
+    note: str = ""
 
 
 OFFERS = {
@@ -105,7 +87,9 @@ OFFERS = {
     ),
     "artist20": Offer(
         "1.3 GB",
-        f"commercial recordings with no licence, shared for research on request: see {ARTIST20_URL}/",
+        "commercial recordings with no licence, shared for research",
         _artist20,
+        "artist20 is given out on request, and our address for it is unconfirmed. "
+        f"If it fails, ask for it at {ARTIST20_URL}/",
     ),
 }
