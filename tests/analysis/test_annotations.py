@@ -54,6 +54,8 @@ def test_real_exports(name, first, real_data):
         ("Bars 1-2\n\nTIME,VALUE,DURATION,LABEL\n0.5,1,0.75,A\n1.5,2,0.5\n", SPANS),
         ("Label,Duration (s),Time (s)\nA,0.75,0.5\nB,0.5,1.5\n", SPANS),
         ("5.0E-01\t1.25E+00\n1.5E+00\t2.0E+00\n", SPANS),
+        *((f"{0.5:.{n}E}\t{1.25:.{n}E}\ta\n{1.5:.{n}E}\t{2:.{n}E}\tb\n", SPANS) for n in range(2, 10)),
+        ("StartTime,EndTime\n0.5,1.25\n1.5,2\n", SPANS),
         ("start,end,label\n0.5,1.25,69\n1.5,2,71\n", SPANS),
         ("0.500000000,1.1\n1.500000000,1.2\n", INSTANTS),
         ("0.500000000\t3.2\t1.1\n1.500000000\t4.5\t1.2\n", INSTANTS),
@@ -64,8 +66,15 @@ def test_layouts(text, expected, tmp_path):
     np.testing.assert_allclose(read(tmp_path, text), expected)
 
 
-def test_frames_take_the_rate_of_the_audio(tmp_path):
-    text = "FRAME,VALUE,DURATION,LABEL\n8000,1,12000,A\n24000,2,8000,B\n"
+@pytest.mark.parametrize(
+    "text",
+    [
+        "FRAME,VALUE,DURATION,LABEL\n8000,1,12000,A\n24000,2,8000,B\n",
+        "STARTFRAME,ENDFRAME,EXTENTSTART,EXTENTEND,LABEL\n8000,20000,200,900,a\n24000,32000,200,900,b\n",
+        "Label\tStart (samples)\tEnd (samples)\na\t8000\t20000\nb\t24000\t32000\n",
+    ],
+)
+def test_frames_take_the_rate_of_the_audio(text, tmp_path):
     np.testing.assert_allclose(read(tmp_path, text, audio=write_noise(tmp_path / "a.wav", 2)), SPANS)
     with pytest.raises(ViolinidError, match="Export seconds"):
         read(tmp_path, text)

@@ -9,32 +9,38 @@ import pytest
 from helpers import run
 
 from violinid import ViolinidError
+from violinid.core import fetch
 from violinid.data.sources import download, jamendo
 from violinid.networks import published
 
 
 @pytest.fixture
 def server(monkeypatch):
-    """Serves ``files`` with ranges. A name in ``cut`` breaks off half-way, once."""
+    """Serves ``files`` with ranges. A name in ``cut`` breaks off half-way once, and one in ``stalled`` hangs there."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             name, first = self.path[1:], int(self.headers.get("Range", "bytes=0-")[6:-1])
             httpd.requests.append((name, first))
             if name not in httpd.files:
-                return self.send_error(404)
+                return self.send_error(httpd.status)
             content = httpd.files[name][first:]
             self.send_response(206 if first else 200)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
-            self.wfile.write(content[: len(content) // 2] if name in httpd.cut else content)
+            stalls, breaks = name in httpd.stalled, name in httpd.cut | httpd.stalled
             httpd.cut.discard(name)
+            httpd.stalled.discard(name)
+            self.wfile.write(content[: len(content) // 2] if breaks else content)
+            if stalls:
+                self.rfile.read(1)  # Until the client gives up.
 
         def log_message(self, *arguments):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
         httpd.files, httpd.cut, httpd.requests = {}, set(), []
+        httpd.stalled, httpd.status = set(), 404
         for name in ("MTAT_URL", "JAMENDO_AUDIO_URL", "JAMENDO_LISTS_URL", "ARTIST20_URL"):
             monkeypatch.setattr(download, name, f"http://127.0.0.1:{httpd.server_port}")
         monkeypatch.setattr(published, "URL", f"http://127.0.0.1:{httpd.server_port}")
@@ -106,3 +112,37 @@ def test_weights_are_fetched_once_and_checked(server, tmp_path, monkeypatch):
     assert len(server.requests) == 3
     with pytest.raises(ViolinidError, match="No mtat weights were published for short_chunk_cnn"):
         published.published_file("mtat", "short_chunk_cnn")
+
+
+def test_a_stalled_transfer_carries_on_by_itself(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(fetch, "STALL_SECONDS", 0.3)
+    server.files, server.stalled = {"file": bytes(range(200))}, {"file"}
+    fetch.fetch(f"{download.MTAT_URL}/file", tmp_path / "file")
+    assert (tmp_path / "file").read_bytes() == bytes(range(200))
+    assert server.requests[-1] == ("file", 100)
+
+
+@pytest.mark.parametrize(("status", "tries"), [(403, 1), (404, 1), (503, 4)])
+def test_a_refusal_gives_its_status_and_the_manual_route_which_works(status, tries, server, tmp_path, monkeypatch):
+    monkeypatch.setattr(fetch, "PAUSES_SECONDS", (0, 0, 0))
+    server.status, archive = status, tmp_path / "archives/artist20-mp3s-32k.tgz"
+    outcome = run("download", "artist20", "--to", tmp_path, "--yes", status=1)
+    assert f" {status}" in outcome.err and f"put it at {archive}" in outcome.err
+    assert "on request, and our address for it is unconfirmed" in outcome.out
+    archive.write_bytes(tar_of("artist20/a.mp3"))
+    monkeypatch.delattr(tarfile.TarFile, "extractall")  # Before Python 3.11.4 it cannot be made safe.
+    run("download", "artist20", "--to", tmp_path, "--yes")
+    assert ((tmp_path / "artist20/a.mp3").read_bytes(), len(server.requests)) == (b"audio", tries)
+
+
+def test_a_bad_copy_is_replaced(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("VIOLINID_CACHE", str(tmp_path))
+    monkeypatch.setitem(published.BLOB_HASHES, "mtat/hcnn", "ce013625030ba8dba906f756967f9e9ca394464a")
+    server.files = {"mtat/hcnn/best_model.pth": b"hello\n", "list": b"rows"}
+    (tmp_path / "weights/mtat/hcnn").mkdir(parents=True)
+    for name in ("best_model.pth", "best_model.pth.partial"):
+        (tmp_path / "weights/mtat/hcnn" / name).write_text("bad")
+    assert published.published_file("mtat", "harmonic_cnn").read_bytes() == b"hello\n"
+    (tmp_path / "list").write_text("<!DOCTYPE html>Please log in")
+    fetch.fetch(f"{download.MTAT_URL}/list", tmp_path / "list")
+    assert (tmp_path / "list").read_text() == "rows"

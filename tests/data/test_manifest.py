@@ -1,7 +1,11 @@
 import csv
+import datetime
 import io
 import unicodedata
+import zipfile
+from pathlib import Path
 
+import openpyxl
 import pytest
 from helpers import write_noise
 from hypothesis import given, settings
@@ -9,6 +13,7 @@ from hypothesis import strategies as st
 
 from violinid import ViolinidError
 from violinid.data.manifest import read_manifest
+from violinid.data.splits import shared_columns, split_rows
 from violinid.data.targets import read_targets
 
 CLEAN = "path,performer,start,end\nÄ/a.wav,007,0.5,61.5\nÄ/b.wav,NA,,\n"
@@ -134,3 +139,94 @@ def test_any_text_gives_rows_or_a_message(tmp_path_factory, text):
         assert all(entry.start >= 0 for entry in read_manifest(path, "performer"))
     except ViolinidError as error:
         assert "property.csv" in str(error)
+
+
+def write_xlsx(path, *sheets, merge=None):
+    book = openpyxl.Workbook()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    if merge:
+        sheet.merge_cells(merge)
+    book.save(path)
+    return path
+
+
+def test_an_excel_manifest_reads_as_it_is_shown(folder):
+    rows = [
+        ["My takes"],
+        [],
+        ["Path", "Performer", "Session", "Start", "End"],
+        ["Ä/a.wav", "007", 1955, 1.234, datetime.time(0, 1, 1, 500_000)],
+        ["Ä/b.wav", "NA", None, None, datetime.timedelta(seconds=0.75)],
+    ]
+    write_xlsx(folder / "manifest.xlsx", [["Notes to self"]], rows, merge="C4:C5")
+    assert [(row.label, row.value("session"), row.take.start, row.take.end) for row in read_targets(folder)] == [
+        ("007", "1955", 1.234, 61.5),
+        ("NA", "1955", 0, 0.75),
+    ]
+
+
+def test_a_libreoffice_manifest_reads(folder):
+    text = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+    time = '<table:table-cell office:value-type="time" office:time-value="PT00H01M01.5S"/>'
+    number = '<table:table-cell office:value-type="float" office:value="7"/>'
+    rows = [text("path") + text("performer") + text("end"), text("Ä/a.wav") + number + time]
+    with zipfile.ZipFile(folder / "m.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+        book.writestr(
+            "content.xml", f'<office:spreadsheet><table:table table:name="A">{table}</table:table></office:spreadsheet>'
+        )
+    assert [(row.label, row.take.end) for row in read_targets(folder / "m.ods")] == [("7", 61.5)]
+
+
+def test_a_faulty_workbook_gets_its_cause(folder):
+    header = ["path", "performer", "start"]
+    for sheets, message in [
+        ([[header, ["Ä/a.wav", "x", "#REF!"]]], "row 2: start is '#REF!'"),
+        ([[header], [header]], "Several sheets"),
+        ([[["path", "player"]]], "no 'performer' column. Its columns are: path, player"),
+    ]:
+        with pytest.raises(ViolinidError, match=message):
+            read_targets(write_xlsx(folder / "m.xlsx", *sheets))
+    (folder / "m.xlsx").write_text("path,performer")
+    with pytest.raises(ViolinidError, match="not a readable workbook"):
+        read_targets(folder / "m.xlsx")
+
+
+def test_rows_in_another_case_list_each_folder_once(tmp_path, monkeypatch):
+    (tmp_path / "takes").mkdir()
+    files = [tmp_path / f"takes/t{number}.wav" for number in range(50)]
+    for file in files:
+        file.touch()
+    (tmp_path / "m.csv").write_text("path,performer\n" + "".join(f"TAKES/{file.name.upper()},x\n" for file in files))
+    listed, glob = [], Path.glob
+    monkeypatch.setattr(Path, "glob", lambda folder, pattern: listed.append(folder) or glob(folder, pattern))
+    assert [entry.files["path"] for entry in read_manifest(tmp_path / "m.csv", "performer")] == files
+    assert len(listed) == len(set(listed))
+
+
+def test_folders_that_link_to_each_other_are_read_once_in_their_own_place(tmp_path):
+    places = {"ann": tmp_path / "set/ann", "bo": tmp_path / "set/bo", "cy": tmp_path / "other disk/cy"}
+    for place in places.values():
+        write_noise(place / "a.wav", 0.1)
+        for name, other in places.items():
+            (place / f"see {name}").symlink_to(other)
+    (tmp_path / "set/cy").symlink_to(places["cy"])
+    assert [(row.label, row.take.path) for row in read_targets(tmp_path / "set")] == [
+        (name, place / "a.wav") for name, place in places.items()
+    ]
+
+
+def test_performers_who_share_session_names_keep_the_session_split(tmp_path):
+    for name, sessions in {"ann": ("1955", "live"), "bo": ("1955", "studio"), "cy": ("live", "studio")}.items():
+        for session in sessions:
+            write_noise(tmp_path / name / session / "1.wav", 0.1)
+            write_noise(tmp_path / name / session / "2.wav", 0.1)
+    rows = read_targets(tmp_path)
+    for by in (None, "session"):
+        split = split_rows(rows, by, 1, 0)
+        assert (split.by, shared_columns(rows, split, "performer"), len(split.folds[0].test)) == ("session", [], 6)

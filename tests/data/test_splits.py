@@ -98,3 +98,15 @@ def test_the_clip_split_is_six_two_two_for_each_performer():
     split = split_rows(rows, "clip", 1, 0)
     assert [np.bincount(side // 20).tolist() for side in vars(split.folds[0]).values()] == [[12, 12], [4, 4], [4, 4]]
     assert shared_columns(rows, split, "performer") == ["recording"]
+
+
+@pytest.mark.parametrize("folds", [1, 2, "all"])
+def test_one_performer_with_a_single_session_is_named_and_costs_the_others_nothing(folds):
+    rows = grid(session=2, take=3) + [row(f"d{take}", "d", session=0) for take in range(3)]
+    split = split_rows(rows, None, folds, 0)
+    assert (split.by, split.by_recording) == ("session", ("d",))
+    assert split.remarks[0].endswith("Add another session of each:\n  d")
+    for fold in split.folds:
+        test, rest = ([at for at in side if rows[at].label != "d"] for side in (fold.test, [*fold.train, *fold.valid]))
+        assert not values(rows, test, "session") & values(rows, rest, "session")
+    assert "d" in values(rows, np.concatenate([fold.test for fold in split.folds]), "performer")

@@ -1,6 +1,9 @@
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
-from helpers import write_noise
+from helpers import run, write_noise
 
 from violinid import ViolinidError
 from violinid.analysis.section import Preparation
@@ -30,5 +33,34 @@ def test_the_cache_notices_changes_and_damage_and_otherwise_decodes_once(tmp_pat
 
 def test_the_cache_checks_the_disk_first(tmp_path, monkeypatch):
     monkeypatch.setattr("shutil.disk_usage", lambda path: type("Usage", (), {"free": 10**6}))
-    with pytest.raises(ViolinidError, match="VIOLINID_CACHE"):
+    with pytest.raises(ViolinidError, match=r"needs 200 MB, and .* has 1 MB free.*VIOLINID_CACHE"):
         FeatureCache(Preparation()).get([Take(write_noise(tmp_path / "a.wav"))], [Wave(16_000)])
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("wave", lambda content: content[:100] + bytes(8) + content[108:]),
+        ("index.json", lambda content: content.replace(b"<f4", b"<i4")),
+        ("index.json", lambda content: b"{}".ljust(len(content))),
+        ("index.json", lambda content: b"7".ljust(len(content))),
+    ],
+)
+def test_damage_that_keeps_size_and_date_is_found_and_rebuilt(name, damage, tmp_path):
+    take, cache = Take(write_noise(tmp_path / "a.wav")), FeatureCache(Preparation("all"))
+    features = cache.get([take], [Wave(16_000)])[take]
+    original, file = features["wave"].copy(), Path(features.maps[0].folder, name)
+    stat = file.stat()
+    file.write_bytes(damage(file.read_bytes()))
+    os.utime(file, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert np.array_equal(cache.get([take], [Wave(16_000)])[take]["wave"], original)
+
+
+def test_the_cache_command_shows_the_size_and_clears_only_features(tmp_path, monkeypatch):
+    monkeypatch.setenv("VIOLINID_CACHE", str(tmp_path))
+    take = Take(write_noise(tmp_path / "features/mine/a.wav"))
+    weights = write_noise(tmp_path / "weights/w.wav")
+    FeatureCache(Preparation("all")).get([take], [Wave(16_000)])
+    assert run("cache").out.splitlines()[1].split() == ["features", "64", "kB"]
+    assert run("cache", "--clear").out.splitlines()[2].split() == ["features", "0", "bytes"]
+    assert take.path.exists() and weights.exists()

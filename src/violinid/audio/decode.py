@@ -16,7 +16,7 @@ import soxr
 from violinid.audio.channels import mono_blocks
 from violinid.audio.container import NoSound, Part, is_sure, opened
 from violinid.audio.frames import MOST_HOURS, Damaged, Frames
-from violinid.audio.timeline import SLACK_SECONDS, Timeline, timelines
+from violinid.audio.timeline import MEASURED_FIRST, SLACK_SECONDS, Timeline, timelines, to_the_end
 from violinid.core.errors import ViolinidError
 
 log = logging.getLogger(__name__)
@@ -28,17 +28,35 @@ SUFFIXES = {
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".webm", ".mkv", ".avi", ".wmv", ".mpg", ".mpeg", ".mts", ".m2ts", ".3gp"}
 BLOCK_SECONDS = 10
 SEEK_LEAD_SECONDS = 0.5  # Lossy decoders need a few frames to settle after a seek.
+USUAL_BYTES_A_SECOND = 16_000
 REMEMBERED_FILES = 2**18  # All of the largest source set, whose tracks are cropped again in every epoch.
 
 
 @dataclass(frozen=True, slots=True)
 class AudioInfo:
-    """A file's sample rate in Hz, its measured length, and the album in its tags."""
+    """A file in one state, with its sample rate in Hz and the album in its tags."""
 
+    path: Path
+    stamp: tuple[int, ...]  # Its size comes first.
     rate: int
-    seconds: float
     album: str
-    timelines: tuple[Timeline, ...]
+    format: str
+    rough_seconds: float  # What the header says or FFmpeg guesses. It is good for estimates only.
+
+    @property
+    def whole(self) -> Part:
+        """All of its bytes."""
+        return Part(self.path, 0, self.stamp[0])
+
+    @property
+    def seconds(self) -> float:
+        """The length, measured when first asked for. Raises ViolinidError if the file is cut short or overlong."""
+        return sum(timeline.seconds for timeline in _timelines(self))
+
+
+@lru_cache(REMEMBERED_FILES)
+def _timelines(info: AudioInfo) -> tuple[Timeline, ...]:
+    return tuple(timelines(info.whole))
 
 
 def is_recording(path: Path) -> bool:
@@ -51,20 +69,26 @@ def is_recording(path: Path) -> bool:
 
 
 @lru_cache(REMEMBERED_FILES)
-def _measure(path: Path, size: int, stamp: tuple[int, ...]) -> AudioInfo:
-    found = tuple(timelines(Part(path, 0, size)))
-    return AudioInfo(found[0].rate, sum(each.seconds for each in found), found[0].album, found)
+def _header(path: Path, stamp: tuple[int, ...]) -> AudioInfo:
+    with opened(Part(path, 0, stamp[0])) as stream:
+        container = stream.container
+        tags = {key.lower(): value for key, value in (stream.metadata | container.metadata).items()}
+        # PyAV keeps bytes that are not UTF-8 as surrogates, which no result file could hold.
+        album = tags.get("album", "").encode(errors="surrogateescape").decode(errors="replace")
+        seconds = (container.duration or 0) / av.time_base  # type: ignore[union-attr]
+        seconds = seconds if 0 < seconds < stamp[0] / 100 else stamp[0] / USUAL_BYTES_A_SECOND
+        return AudioInfo(path, stamp, stream.codec_context.rate, album, container.format.name, seconds)
 
 
 def probe(path: Path) -> AudioInfo:
-    """Measure a file, once while it stays unchanged. Raises ViolinidError if it is unreadable, cut or overlong."""
+    """What a file is, remembered while it stays unchanged. Raises ViolinidError if it has no readable sound."""
     if not path.is_file():
         raise ViolinidError(f"{path} does not exist. Check the path.")
     stat = path.stat()
-    return _measure(path, stat.st_size, (stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns))
+    return _header(path, (stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns))
 
 
-def _as_floats(frame: av.AudioFrame) -> np.ndarray:
+def _as_floats(path: Path, frame: av.AudioFrame) -> np.ndarray:
     """(samples, channels), with full scale at 1."""
     dtype, count = np.dtype(av.audio.frame.format_dtypes[frame.format.name]), frame.layout.nb_channels
     if frame.format.is_planar:
@@ -72,6 +96,8 @@ def _as_floats(frame: av.AudioFrame) -> np.ndarray:
     else:
         raw = np.frombuffer(frame.planes[0], dtype, frame.samples * count).reshape(-1, count)
     if dtype.kind == "f":
+        if not np.isfinite(raw).all():
+            raise ViolinidError(f"{path} holds samples that are not numbers. Export it again.")
         return raw.astype(np.float32, copy=not frame.format.is_planar)
     scaled = np.multiply(raw, np.float32(2.0 ** (1 - 8 * dtype.itemsize)), dtype=np.float32)
     return scaled - 1 if dtype.kind == "u" else scaled
@@ -95,9 +121,9 @@ def _gathered(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
     yield from filter(None, [queue.read()])
 
 
-def _mono_at(rate: int, frames: Iterable[av.AudioFrame]) -> Iterator[np.ndarray]:
+def _mono_at(path: Path, rate: int, frames: Iterable[av.AudioFrame]) -> Iterator[np.ndarray]:
     for own_rate, run in groupby(_gathered(frames), key=lambda frame: frame.rate):
-        mixed = mono_blocks(map(_as_floats, run))
+        mixed = mono_blocks(_as_floats(path, frame) for frame in run)
         if own_rate == rate:
             yield from mixed
         else:
@@ -137,15 +163,18 @@ def blocks(path: Path, rate: int, start: float = 0.0, end: float = math.inf) -> 
 
     Raises ViolinidError on meeting damage.
     """
+    info = probe(path)
+    if start <= 0 and end == math.inf and info.format not in MEASURED_FIRST:  # One pass reads it and checks it.
+        with opened(info.whole) as stream:
+            yield from _mono_at(path, rate, to_the_end(Frames(stream, path)))
+        return
     first, last, offset = round(start * rate), round(min(end, MOST_HOURS * 3600) * rate), 0.0
-    for timeline in probe(path).timelines:
+    for timeline in _timelines(info):
         if offset < end and start < offset + timeline.seconds:
             timed = _frames(timeline, offset, start, last / rate)
             begins, frame = next(timed, (0.0, None))
             position = round(begins * rate)
-            for samples in _mono_at(rate, chain([frame] if frame else [], (frame for _, frame in timed))):
-                if not np.isfinite(samples).all():
-                    raise ViolinidError(f"{path} holds samples that are not numbers. Export it again.")
+            for samples in _mono_at(path, rate, chain([frame] if frame else [], (frame for _, frame in timed))):
                 yield samples[max(first - position, 0) : max(last - position, 0)]
                 position += len(samples)
         offset += timeline.seconds

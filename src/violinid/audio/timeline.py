@@ -1,10 +1,12 @@
 """How long a file really is, and where to seek in it: measured from its packets, never taken from a header."""
 
 import logging
+import math
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import av
@@ -18,6 +20,7 @@ DRIFT_SECONDS = 0.002
 SLACK_SECONDS = 0.25  # A header may count the encoder's lead-in and padding.
 ENDING_PACKETS = 4
 OGG_PAGE_BYTES = 2**16
+MEASURED_FIRST = ("mp3", "wav")  # Only their timelines tell which bytes to open.
 PLAIN_FORMATS = ("wav", "aiff", "caf", "w64")
 
 Clock = tuple[tuple[float, float], ...]
@@ -28,10 +31,8 @@ class Timeline:
     """One part of a file. ``clock`` pairs its timestamps with seconds of sound, and is empty if they repeat."""
 
     part: Part
-    rate: int
     seconds: float
     clock: Clock
-    album: str
 
 
 def _is_wav(stream: av.AudioStream) -> bool:
@@ -62,7 +63,10 @@ def _skim(stream: av.AudioStream, path: Path) -> tuple[Clock, int | None]:
     if first is None or first.time is None:
         return (), None
     if container.format.name in PLAIN_FORMATS and stream.codec_context.name.startswith("pcm") and stream.duration:
-        container.seek(max(stream.duration - first.rate, 0), stream=stream)  # Nothing can be amiss on the way.
+        try:
+            container.seek(max(stream.duration - first.rate, 0), stream=stream)  # Nothing can be amiss on the way.
+        except av.FFmpegError:
+            return (), None
     is_mp3, drift = container.format.name == "mp3", DRIFT_SECONDS / float(stream.time_base)
     ending: deque[av.Packet] = deque(maxlen=ENDING_PACKETS)
     due, regular = None, True
@@ -95,32 +99,6 @@ def _skim(stream: av.AudioStream, path: Path) -> tuple[Clock, int | None]:
     return ((first.time, 0.0), (ends, ends - first.time)), None
 
 
-def _decode_through(part: Part) -> tuple[float, Clock, bool]:
-    """The length and the clock of any file, and whether it ends in a broken packet."""
-    with opened(part) as stream:
-        frames, latest = Frames(stream, part.path), -float("inf")
-        clock: list[tuple[float, float]] | None = []
-        for frame in frames:
-            if clock is None or frame.time is None:
-                continue
-            if frame.time < latest:
-                clock = None
-            elif not clock or abs(frame.time - clock[-1][0] - frames.seconds + clock[-1][1]) > DRIFT_SECONDS:
-                clock.append((frame.time, frames.seconds))
-            latest = frame.time
-        last, stated = frames.last_packet, stated_seconds(stream)
-        if last is None or not frames.seconds:
-            raise unreadable(part.path)
-        complete = stated is not None and frames.seconds > stated - DRIFT_SECONDS
-        broken_off = not complete and bool(frames.lost_bytes or (last.is_corrupt and not _is_wav(stream)))
-        largest_packet = 4 * stream.codec_context.channels * frame.samples
-        if broken_off and frames.lost_bytes + _unread(stream, last) > EDGE_BYTES + largest_packet:
-            raise Damaged(part.path, frames.seconds)
-        if _stops_early(stream, last):
-            raise Damaged(part.path, frames.seconds)
-    return frames.seconds, tuple(clock or ()), broken_off
-
-
 def _cut_short(path: Path, seconds: float) -> ViolinidError:
     return ViolinidError(
         f"{path} is cut short or damaged: it holds {seconds:.1f} s, which is less than its header says. "
@@ -128,32 +106,76 @@ def _cut_short(path: Path, seconds: float) -> ViolinidError:
     )
 
 
+def _falls_short(stream: av.AudioStream, seconds: float) -> bool:
+    stated, name = stated_seconds(stream), stream.container.format.name
+    counts_from_zero = any(kind in name for kind in ("matroska", "flv", "asf"))  # Not from the first packet.
+    begins = max(float((stream.start_time or 0) * stream.time_base), 0) if counts_from_zero else 0
+    return stated is not None and begins + seconds < stated - (DRIFT_SECONDS if name == "flac" else SLACK_SECONDS)
+
+
+@cache
+def _say_once(notice: str) -> None:
+    log.info(notice)
+
+
+def to_the_end(frames: Frames) -> Iterator[av.AudioFrame]:
+    """All of a stream's frames. After the last, raises ViolinidError if there should have been more."""
+    stream, path, frame = frames.stream, frames.path, None
+    for frame in frames:
+        if frames.seconds > MOST_HOURS * 3600:
+            raise too_long(path)
+        yield frame
+    if frame is None or (last := frames.last_packet) is None:
+        raise unreadable(path)
+    complete = frames.seconds > (stated_seconds(stream) or math.inf) - DRIFT_SECONDS
+    broken_off = not complete and (frames.lost_bytes or (last.is_corrupt and not _is_wav(stream)))
+    one_packet = EDGE_BYTES + 4 * frame.layout.nb_channels * frame.samples
+    if _falls_short(stream, frames.seconds):
+        # A FLAC that was trimmed without re-encoding keeps its old header, but ends with a whole, checked frame.
+        ends_well = not (broken_off or _unread(stream, last) or last.size > one_packet)
+        if not (frames.counts_samples and ends_well and not stream.start_time):
+            raise _cut_short(path, frames.seconds)
+        _say_once(f"{path} holds {frames.seconds:.1f} s, which is less than its header says. Was it trimmed?")
+    if _stops_early(stream, last) or (broken_off and frames.lost_bytes + _unread(stream, last) > one_packet):
+        raise Damaged(path, frames.seconds)
+    if broken_off:
+        _say_once(f"{path} breaks off at {frames.seconds:.1f} s, and is read up to there.")
+
+
+def _decode_through(part: Part) -> Timeline:
+    """The timeline of a file whose timestamps cannot be taken at their word."""
+    clock: list[tuple[float, float]] = []
+    latest, repeats = -math.inf, False
+    with opened(part) as stream:
+        frames = Frames(stream, part.path)
+        for frame in to_the_end(frames):
+            if (time := frame.time) is None:
+                continue
+            latest, repeats = time, repeats or time < latest
+            if not clock or abs(time - clock[-1][0] - frames.seconds + clock[-1][1]) > DRIFT_SECONDS:
+                clock.append((time, frames.seconds))
+    return Timeline(part, frames.seconds, () if repeats else tuple(clock))
+
+
 def timelines(part: Part) -> Iterator[Timeline]:
     """The recordings in ``part``, in order. Raises ViolinidError if sound is missing."""
     with opened(part) as stream:
-        rate, stated = stream.codec_context.rate, stated_seconds(stream)
-        tags = {key.lower(): value for key, value in (stream.metadata | stream.container.metadata).items()}
         shortfall = wav_shortfall(part) if _is_wav(stream) and not part.past_header else 0
-        slack = DRIFT_SECONDS if stream.container.format.name == "flac" else SLACK_SECONDS
         clock, tag_at = _skim(stream, part.path)
+        if clock and _falls_short(stream, clock[1][1]):
+            clock = ()  # Decoding will show why.
     if shortfall < -EDGE_BYTES:
         yield from timelines(replace(part, past_header=True))
-        return
-    if tag_at:  # MP3s joined end to end. Opened one by one, each sheds its own tags and its encoder's padding.
+    elif tag_at:  # MP3s joined end to end. Opened one by one, each sheds its own tags and its encoder's padding.
         yield from timelines(replace(part, end=part.first + tag_at))
         yield from _after_tag(replace(part, first=part.first + tag_at))
-        return
-    seconds, clock, broken_off = (clock[1][1], clock[:1], False) if clock else _decode_through(part)
-    if seconds > MOST_HOURS * 3600:
-        raise too_long(part.path)
-    begins = max(clock[0][0], 0) if clock else 0  # Some headers count from zero, and not from the first packet.
-    if shortfall > EDGE_BYTES or (stated and begins + seconds < stated - slack):
-        raise _cut_short(part.path, seconds)
-    if broken_off:
-        log.info("%s breaks off at %.1f s, and is read up to there.", part.path, seconds)
-    # PyAV keeps bytes that are not UTF-8 as surrogates, which no result file could hold.
-    album = tags.get("album", "").encode(errors="surrogateescape").decode(errors="replace")
-    yield Timeline(part, rate, seconds, clock, album)
+    else:
+        timeline = Timeline(part, clock[1][1], clock[:1]) if clock else _decode_through(part)
+        if timeline.seconds > MOST_HOURS * 3600:
+            raise too_long(part.path)
+        if shortfall > EDGE_BYTES:
+            raise _cut_short(part.path, timeline.seconds)
+        yield timeline
 
 
 def _after_tag(rest: Part) -> Iterator[Timeline]:

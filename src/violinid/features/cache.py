@@ -141,7 +141,7 @@ class FeatureCache:
             if not take.path:
                 return 0  # Little is kept of a pitch curve.
             try:
-                seconds = min(probe(take.path).seconds, take.end) - take.start
+                seconds = min(probe(take.path).rough_seconds, take.end) - take.start
             except ViolinidError:
                 return 0  # Writing it will say why.
             return seconds * sum(extractor.bytes_a_second for extractor, _ in work[take])

@@ -1,6 +1,8 @@
 """The files of a run folder. results.json comes last, so a folder that has it is complete."""
 
 import json
+import shutil
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -35,8 +37,11 @@ def write_split(folder: Path, members: Iterable[tuple[int, str, Any]]) -> None:
 def finish(folder: Path, results: dict[str, Any], report: str) -> None:
     """Complete the draft of ``folder``, and put it in the place of the earlier run."""
     write_text(draft(folder) / "report.html", report)
-    write_board(draft(folder) / BOARD, results)
-    write_text(draft(folder) / RESULTS, json.dumps(results, indent=2, ensure_ascii=False))
+    text = json.dumps(results, indent=2, ensure_ascii=False)
+    with tempfile.TemporaryDirectory() as board:  # TensorBoard takes no path and no text that is not UTF-8.
+        write_board(Path(board), json.loads(text.encode(errors="replace")))
+        shutil.copytree(board, draft(folder) / BOARD, dirs_exist_ok=True)
+    write_text(draft(folder) / RESULTS, text)
     change_over(folder)
 
 
