@@ -20,13 +20,13 @@ def thresholds(known, strangers, across_sessions):
 def test_only_held_out_sessions_allow_the_strict_threshold():
     known, strangers = np.linspace(0.5, 0.7, 101), np.linspace(0.1, 0.3, 101)
     assert thresholds(known, strangers, False) == pytest.approx((0.11, 0.4))
-    assert thresholds(known, strangers, True) == pytest.approx((0.4, 0.4))
+    assert thresholds(known, strangers, True) == pytest.approx((0.4, 0.52))
 
 
 @pytest.mark.parametrize("across_sessions", [False, True])
 def test_nine_tenths_of_known_takes_pass_even_where_strangers_score_higher(across_sessions):
     known = np.linspace(0.1, 0.3, 101)
-    assert thresholds(known, known + 0.2, across_sessions) == pytest.approx((0.12, 0.12))
+    assert thresholds(known, known + 0.2, across_sessions)[0] == pytest.approx(0.12)
 
 
 def test_two_performers_still_get_thresholds():

@@ -18,6 +18,7 @@ from violinid.methods.abilities import UsesTiming
 
 log = logging.getLogger(__name__)
 SHOWN = 3
+JSON_FIELDS = ("performer", "probabilities", "known", "familiar", "seconds_used", "likeness", "remarks")
 LABEL_SUFFIXES = (".csv", ".txt", ".svl")
 
 
@@ -32,6 +33,8 @@ def _as_text(path: Path, answer: Identification) -> str:
         if answer.performer is None
         else f"probably none of them (nearest: {best})"
         if answer.known is False
+        else f"cannot tell (nearest: {best})"
+        if answer.familiar is False
         else best
     )
     passages = [f"{_clock(each.start)}–{_clock(each.end)}  {each.performer}" for each in answer.timeline]
@@ -39,14 +42,14 @@ def _as_text(path: Path, answer: Identification) -> str:
 
 
 def _as_json(path: Path, answer: Identification, timeline: bool) -> str:
-    fields = {key: getattr(answer, key) for key in ("performer", "probabilities", "known", "likeness", "remarks")}
+    fields = {key: getattr(answer, key) for key in JSON_FIELDS}
     return json.dumps(
         {"path": str(path), **fields} | ({"timeline": [asdict(each) for each in answer.timeline]} if timeline else {})
     )
 
 
 def identify(options: Namespace) -> int:
-    model, paths = model_from(options), expand(options.paths)
+    model, paths = model_from(options).with_references(options.references), expand(options.paths)
     if (options.notes or options.regions) and len(paths) > 1:
         raise ViolinidError("--notes and --regions describe one take. Give one audio file with them.")
     sounds = [

@@ -18,6 +18,7 @@ def _scores(scores: dict[str, Any]) -> str:
 
 
 def print_summary(results: dict[str, Any], folder: Path) -> None:
+    """From what results.json holds."""
     split, audio = results["split"], results.get("audio", {})
     source = results.get("pretrained", {}).get("pretrained", "none")
     lines = [
@@ -41,6 +42,14 @@ def print_summary(results: dict[str, Any], folder: Path) -> None:
             if scores
         )
         lines.append(f"Controls, macro-F1: {', '.join(controls)}")
+    if results.get("new_music_tested"):
+        new = results["new_music"]
+        lines.append(
+            "New music was tested"
+            + (f": {new['count']} answers, accuracy {new['accuracy']:.3f}." if new["count"] else ".")
+        )
+    if results.get("references", {}).get("count"):
+        lines.append(f"References served {results['references']['served']:.0%} of the test takes.")
     if "clip" in results:
         lines.append(f"By clip: {_scores(results['clip'])}")
     lines.append(f"By {results.get('evaluate', {}).get('by', 'recording')}: {_scores(results['recording'])}")

@@ -8,11 +8,12 @@ from violinid.cli.answers import model_from
 
 
 def verify(options: Namespace) -> int:
-    verdict = model_from(options).verify(options.first, options.second)
+    """Print the verdict on two takes. Returns the exit status."""
+    verdict = model_from(options).verify(options.first, options.second, references=options.references)
     if options.json:
         print(json.dumps(asdict(verdict)))
     elif verdict.probability is None:
-        print(f"Similarity {verdict.similarity:.2f}. This model had no held-out pairs to judge that by.")
+        print(f"Cannot tell: similarity {verdict.similarity:.2f}.", *verdict.remarks)
     else:
         print(
             f"{'One player' if verdict.same else 'Two players'}: similarity {verdict.similarity:.2f}, "

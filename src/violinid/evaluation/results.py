@@ -13,6 +13,7 @@ from violinid.evaluation.controls import control_scores
 from violinid.evaluation.cross_validation import CrossValidation, FoldResult
 
 GROUPS_FOR_AN_INTERVAL = 5
+SURE = 0.8
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Decision:
 def _guesses(scores: np.ndarray, evidence: np.ndarray) -> np.ndarray:
     """With nothing to go on there is no answer, which is a class of its own and counts as wrong."""
     return np.where(evidence, scores.argmax(1), scores.shape[1])
+
+
+def _share(flags: np.ndarray) -> float | None:
+    return float(flags.mean()) if len(flags) else None
 
 
 def decisions(cv: CrossValidation, folds: Sequence[FoldResult]) -> list[Decision]:
@@ -73,7 +78,11 @@ def pooled_scores(cv: CrossValidation, folds: Sequence[FoldResult]) -> dict[str,
             f"each performer's part of the {resampled}",
         )
     by_class = per_class(matrix)
-    same, cosines = map(np.concatenate, zip(*(fold.held_out.pairs() for fold in folds), strict=True))
+    same = np.concatenate([fold.held_out.same_player for fold in folds])
+    cosines = np.concatenate([[], *(pairs.similarity for fold in folds if (pairs := fold.held_out.pairs))])
+    probabilities = np.concatenate([fold.probabilities for fold in folds])
+    sure = probabilities.max(1) >= SURE
+    new_music = np.concatenate([novelty.new_music for fold in folds if (novelty := fold.held_out.novelty)])
     scores = {
         "recording": summary(matrix)
         | {
@@ -84,7 +93,9 @@ def pooled_scores(cv: CrossValidation, folds: Sequence[FoldResult]) -> dict[str,
         },
         "validation": _validation_scores(folds, size),
         "controls": control_scores(cv),
-        "calibration_error": metrics.calibration_error(np.concatenate([fold.probabilities for fold in folds]), truth),
+        "calibration_error": metrics.calibration_error(probabilities, truth),
+        "sure": {"from": SURE, "share": float(sure.mean()), "right": _share(guess[sure] == truth[sure])},
+        "new_music": {"count": int(new_music.sum()), "accuracy": _share(guess[new_music] == truth[new_music])},
         "verification_eer": metrics.equal_error_rate(same, cosines) if 0 < same.sum() < len(same) else None,
         "classes": cv.classes,
         "confusion": matrix[:-1, :-1].tolist(),

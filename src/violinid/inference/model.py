@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import chain, groupby
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,25 +15,34 @@ from violinid.core.errors import ViolinidError, listing
 from violinid.core.names import folded, tidy
 from violinid.core.parallel import threaded
 from violinid.core.take import Take
-from violinid.features.extractor import applicable
+from violinid.data.references import read_references
+from violinid.features.cache import FeatureCache
+from violinid.features.extractor import Extractor, applicable
 from violinid.features.gestures import Gestures
+from violinid.features.overview import Kept, playing_seconds
 from violinid.features.style import Style, style_of
-from violinid.inference.calibration import Calibration
+from violinid.inference.calibration import Calibration, Grounds
 from violinid.inference.extraction import AudioInput, Outcome, batched, extract, extract_all
+from violinid.inference.familiarity import TrainingSet
 from violinid.inference.model_file import write_model_file
-from violinid.methods.abilities import DetectsStrangers, Enrols, ScoresClips, UsesTiming
-from violinid.methods.base import Identifier, TakeFeatures, channel_copy
+from violinid.inference.pairs import compare_pairs
+from violinid.methods.abilities import DetectsStrangers, Enrols, ScoresClips, UsesReferences, UsesTiming
+from violinid.methods.base import Identifier, TakeFeatures, channel_copy, compact
 from violinid.methods.registry import stored_name
 from violinid.methods.windows import Statistics, Windows
 
 Audio = str | PathLike[str] | np.ndarray
+References = str | PathLike[str] | Sequence[str | PathLike[str]] | None
 TIMELINE_REACH = 2  # Windows on each side that join in naming the player of one.
 NO_VIOLIN = "No violin playing was found that the model can judge."
 WEAK_MATCH = "The match is as weak as a stranger's. It may be someone else, or a known player on a different day."
 NO_NEW_SESSION = (
-    "No recording session was held out, so the data cannot show how this model does in a new one. "
+    "No new recording session was tested, so the data cannot show how this model does in one. "
     "Expect more mistakes there, and probabilities that are too confident."
 )
+NO_TIMING = "Timing features went unused: they need references that match, or --piece and notes that match that piece."
+NO_MATCH = "The references went unused: they do not play most of this take's notes."
+NO_PAIRS = "No pairs like this one were held out: by one player and by two, with such references and such music."
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,8 @@ class Identification:
     remarks: list[str] = field(default_factory=list)
     timeline: list[Passage] = field(default_factory=list)
     embedding: np.ndarray | None = field(default=None, repr=False, compare=False)
+    familiar: bool | None = None  # Whether the take is like what the model was tested on; None if it has no record.
+    seconds_used: float = 0.0  # Of playing. Onsets alone have none.
 
     @property
     def ranking(self) -> list[tuple[str, float]]:
@@ -67,9 +78,17 @@ class Identification:
 class Verification:
     """Whether two takes are by one player."""
 
-    similarity: float  # A cosine.
+    similarity: float  # A cosine; where there are references, of what differs from them.
     probability: float | None  # That one player made both, from even odds; None where the model cannot tell.
     same: bool | None
+    remarks: list[str] = field(default_factory=list)
+
+
+class _Summary(NamedTuple):
+    """A take, or a section of one."""
+
+    windows: Windows
+    traits: Statistics  # One row, with ``seconds`` of playing and whatever familiarity is judged by.
 
 
 @dataclass(frozen=True)
@@ -81,6 +100,8 @@ class Model:
     calibration: Calibration = field(default_factory=Calibration)
     styles: dict[str, Style] = field(default_factory=dict)
     about: dict[str, Any] = field(default_factory=dict)  # What it was trained from, and how it scored.
+    training_set: TrainingSet | None = None  # Only fine-tuned models of format 3 have it.
+    has_references: bool = False  # Whether ``with_references`` made it.
 
     @property
     def classes(self) -> list[str]:
@@ -92,6 +113,25 @@ class Model:
         """Those whose timing the model knows."""
         return self.identifier.pieces if isinstance(self.identifier, UsesTiming) else ()
 
+    @property
+    def _extractors(self) -> list[Extractor]:
+        return [*self.identifier.extractors, *[Gestures()] * bool(self.training_set)]
+
+    def with_references(self, references: References) -> Self:
+        """A model that judges takes against these other performances of their music, wherever the notes match.
+
+        They are a folder, a manifest, a file, or several of those. ``save`` does not keep them.
+        """
+        if references is None:
+            return self
+        if not isinstance(self.identifier, UsesReferences):
+            raise ViolinidError("This model's method cannot use references. Leave them out, or train model=fusion.")
+        sources = [references] if isinstance(references, str | PathLike) else references
+        takes = list(dict.fromkeys(take for source in sources for take in read_references(Path(source))))
+        features = FeatureCache(self.preparation).get(takes, [Kept(), *self.identifier.extractors])
+        identifier = self.identifier.with_references([TakeFeatures(take, features[take]) for take in takes])
+        return replace(self, identifier=identifier, has_references=True)
+
     def audio_input(
         self,
         audio: Audio | None,
@@ -102,7 +142,8 @@ class Model:
     ) -> AudioInput:
         """One item for ``identify_many``, from the arguments of ``identify``."""
         known = {folded(name): name for name in self.pieces}
-        if piece and known and folded(piece) not in known:
+        untimed = map(folded, self.about.get("pieces", ()))  # In the data, but with too few takes to learn from.
+        if piece and known and folded(piece) not in {*known, *untimed}:
             raise ViolinidError(
                 f"The model has no timing reference for '{piece}'. Leave it out, "
                 f"or choose from:{listing(known.values(), 50)}"
@@ -123,14 +164,31 @@ class Model:
             else AudioInput.from_array(take, np.asarray(audio), rate)
         )
 
-    def _summarised(self, group: list[Outcome]) -> list[tuple[int, Windows | ViolinidError]]:
-        windows = iter(self.identifier.summarise([each for _, each in group if isinstance(each, TakeFeatures)]))
-        return [(number, next(windows) if isinstance(each, TakeFeatures) else each) for number, each in group]
+    def _summarise(self, extracted: Sequence[TakeFeatures]) -> list[_Summary]:
+        traits = (
+            self.training_set.traits(features)
+            if self.training_set
+            else Statistics(1, seconds=np.array([playing_seconds(features)]))
+            for _, features in extracted
+        )
+        return list(map(_Summary, self.identifier.summarise(extracted), traits))
 
-    def _summaries(self, sounds: Sequence[AudioInput]) -> Iterator[tuple[int, Windows | ViolinidError]]:
+    def _summarised(self, group: list[Outcome]) -> list[tuple[int, _Summary | ViolinidError]]:
+        summaries = iter(self._summarise([each for _, each in group if isinstance(each, TakeFeatures)]))
+        return [(number, next(summaries) if isinstance(each, TakeFeatures) else each) for number, each in group]
+
+    def _summaries(self, sounds: Sequence[AudioInput]) -> Iterator[tuple[int, _Summary | ViolinidError]]:
         whole = any(sound.take.piece for sound in sounds)  # Alignment needs the entire performance.
-        outcomes = extract(sounds, self.preparation, self.identifier.extractors, whole)
+        outcomes = extract(sounds, self.preparation, self._extractors, whole)
         return chain.from_iterable(threaded(self._summarised, batched(outcomes)))
+
+    def _referenced(self, total: Statistics) -> bool:
+        return isinstance(self.identifier, UsesReferences) and bool(self.identifier.referenced(total)[0])
+
+    def _grounds(self, total: Statistics, traits: Statistics) -> Grounds:
+        return self.calibration.grounds(
+            self.training_set and self.training_set.novelty(traits), self._referenced(total)
+        )
 
     def _extend_timeline(self, timeline: list[Passage], windows: Windows) -> None:
         if not len(windows.spans) or not np.isfinite(windows.spans).all():
@@ -149,42 +207,64 @@ class Model:
             elif evidence:
                 timeline.append(Passage(start, end, self.classes[best]))
 
-    def _decide(self, parts: Iterable[Windows | ViolinidError], timeline: bool) -> Identification | ViolinidError:
-        identifier, total = self.identifier, Statistics(0)
+    def _decide(self, parts: Iterable[_Summary | ViolinidError], timeline: bool) -> Identification | ViolinidError:
+        total = traits = Statistics(0)
         passages: list[Passage] = []
-        for windows in parts:
-            if isinstance(windows, ViolinidError):
-                return windows
-            total = Statistics.stacked([total, windows.stats]).total()
+        for part in parts:
+            if isinstance(part, ViolinidError):
+                return part
+            total = Statistics.stacked([total, part.windows.stats]).total()
+            traits = Statistics.stacked([traits, part.traits]).total()
             if timeline:
-                self._extend_timeline(passages, windows)
-        remarks = []
-        if isinstance(identifier, UsesTiming) and identifier.pieces and not identifier.used_timing(total):
-            remarks.append("Timing features went unused: they need --piece, and notes that match that piece.")
-        if not identifier.has_evidence(total)[0]:
-            return Identification(
-                None, dict.fromkeys(self.classes, 1 / len(self.classes)), False, remarks=[NO_VIOLIN, *remarks]
-            )
-        scores = identifier.scores(total)[0]
-        are_tags = isinstance(identifier, ScoresClips) and identifier.multi_label
-        probabilities = scores if are_tags else self.calibration.probabilities(scores)
-        ranked = {self.classes[index]: float(probabilities[index]) for index in np.argsort(-scores, kind="stable")}
+                self._extend_timeline(passages, part.windows)
+        if not self.identifier.has_evidence(total)[0]:
+            even, familiar = dict.fromkeys(self.classes, 1 / len(self.classes)), self.training_set and False
+            return Identification(None, even, False, remarks=[NO_VIOLIN, *self._unused(total)], familiar=familiar)
+        return replace(self._answer(total, traits), timeline=passages)
+
+    def _unused(self, total: Statistics) -> list[str]:
+        identifier = self.identifier
+        no_timing = isinstance(identifier, UsesTiming) and bool(identifier.pieces) and not identifier.used_timing(total)
+        return [NO_TIMING] * no_timing + [NO_MATCH] * (self.has_references and not self._referenced(total))
+
+    def _answer(self, total: Statistics, traits: Statistics) -> Identification:
+        identifier, grounds = self.identifier, self._grounds(total, traits)
+        calibration, scores, remarks = grounds.calibration, identifier.scores(total)[0], self._unused(total)
         likeness = float(identifier.likeness(total)[0]) if isinstance(identifier, DetectsStrangers) else None
-        threshold = self.calibration.stranger_below
-        known = None if likeness is None or threshold is None else likeness >= threshold
-        if known and likeness is not None and likeness < (self.calibration.doubtful_below or 0):
-            remarks.append(WEAK_MATCH)
+        are_tags = isinstance(identifier, ScoresClips) and identifier.multi_label
+        probabilities = scores if are_tags else calibration.probabilities(scores, grounds.trust, likeness)
+        ranked = {self.classes[index]: float(probabilities[index]) for index in np.argsort(-scores, kind="stable")}
+        known = None
+        if not grounds.familiar:
+            remarks.append(grounds.doubt)
+        elif likeness is not None and calibration.stranger_below is not None:
+            known = likeness >= calibration.stranger_below
+            remarks += [WEAK_MATCH] * (known and likeness < (calibration.doubtful_below or 0))
+        embeddings = identifier.embeddings(total)
         return Identification(
-            next(iter(ranked)), ranked, known, likeness, remarks, passages, identifier.embeddings(total)[0]
+            next(iter(ranked)),
+            ranked,
+            known,
+            likeness,
+            remarks,
+            # An older model keeps its width, so that embeddings which it gave before still compare with new ones.
+            embedding=(compact(embeddings) if self.training_set else embeddings)[0],
+            familiar=grounds.familiar if self.calibration.reach else None,
+            seconds_used=float(traits["seconds"][0]),
         )
 
     def identify_many(
-        self, sounds: Iterable[AudioInput | str | PathLike[str]], timeline: bool = False
+        self,
+        sounds: Iterable[AudioInput | str | PathLike[str]],
+        timeline: bool = False,
+        *,
+        references: References = None,
     ) -> Iterator[Identification | ViolinidError]:
         """An answer or an error for each, in order, using every core."""
         listed = [sound if isinstance(sound, AudioInput) else self.audio_input(sound) for sound in sounds]
-        for _, own in groupby(self._summaries(listed), key=lambda summary: summary[0]):
-            yield self._decide((windows for _, windows in own), timeline)
+        model = self.with_references(references)
+        for _, own in groupby(model._summaries(listed), key=lambda summary: summary[0]):
+            yield model._decide((summary for _, summary in own), timeline)
 
     def identify(
         self,
@@ -195,31 +275,45 @@ class Model:
         notes: str | PathLike[str] | None = None,
         regions: str | PathLike[str] | None = None,
         timeline: bool = False,
+        references: References = None,
     ) -> Identification:
         """Name the player of a file, or of an array with its ``rate``.
 
         ``piece`` turns timing features on. ``notes`` and ``regions`` are label files that replace what would be
-        found automatically; with ``notes``, ``audio`` may be None. Raises ViolinidError for unusable input.
+        found automatically; with ``notes``, ``audio`` may be None. ``references`` are those of ``with_references``,
+        which reads them once for many calls. Raises ViolinidError for unusable input.
         """
-        (answer,) = self.identify_many([self.audio_input(audio, rate, piece, notes, regions)], timeline)
+        (answer,) = self.identify_many(
+            [self.audio_input(audio, rate, piece, notes, regions)], timeline, references=references
+        )
         if isinstance(answer, ViolinidError):
             raise answer
         return answer
 
-    def embed(self, audio: Audio, rate: int | None = None) -> np.ndarray:
+    def embed(self, audio: Audio, rate: int | None = None, *, references: References = None) -> np.ndarray:
         """A unit vector for the playing in a file or array."""
-        embedding = self.identify(audio, rate).embedding
+        embedding = self.identify(audio, rate, references=references).embedding
         if embedding is None:
             raise ViolinidError(f"{'The array' if isinstance(audio, np.ndarray) else audio}: {NO_VIOLIN}")
         return embedding
 
-    def verify(self, first: Audio, second: Audio, rate: int | None = None) -> Verification:
+    def verify(
+        self, first: Audio, second: Audio, rate: int | None = None, *, references: References = None
+    ) -> Verification:
         """Whether two takes are by one player, who need not be known to the model."""
-        similarity = float(self.embed(first, rate) @ self.embed(second, rate))
-        if self.calibration.same_player is None:
-            return Verification(similarity, None, None)
-        slope, intercept = self.calibration.same_player
-        probability = float(0.5 + 0.5 * np.tanh((slope * similarity + intercept) / 2))
+        model, sounds = self.with_references(references), [self.audio_input(each, rate) for each in (first, second)]
+        extracted = extract_all(sounds, self.preparation, [Gestures(), *self.identifier.extractors])
+        grounds, embeddings = [], []
+        for audio, (windows, traits) in zip((first, second), model._summarise(extracted), strict=True):
+            if not self.identifier.has_evidence(total := windows.stats.total())[0]:
+                raise ViolinidError(f"{'The array' if isinstance(audio, np.ndarray) else audio}: {NO_VIOLIN}")
+            grounds.append(model._grounds(total, traits))
+            embeddings.append(compact(model.identifier.embeddings(total)))
+        pair = compare_pairs(model.identifier, extracted, np.vstack(embeddings))
+        weakest = min(grounds, key=lambda each: each.trust)
+        similarity, probability = float(pair.similarity[0]), self.calibration.one_player(pair, weakest.trust)
+        if probability is None or not weakest.familiar:
+            return Verification(similarity, None, None, [NO_PAIRS if weakest.familiar else weakest.doubt])
         return Verification(similarity, probability, probability > 0.5)
 
     def enroll(self, name: str, takes: Sequence[Audio], rate: int | None = None) -> Self:
@@ -247,6 +341,8 @@ class Model:
             self,
             identifier=self.identifier.enrolled(name, extracted + extract_all(copies, self.preparation, extractors)),
             styles=self.styles | {name: style_of(each.features for each in extracted)},
+            training_set=self.training_set
+            and self.training_set + TrainingSet.of([each.features for each in extracted]),
             about=self.about | {"enrolled": [*self.about.get("enrolled", []), name]},
         )
 
@@ -260,5 +356,6 @@ class Model:
             "calibration": asdict(self.calibration),
             "styles": self.styles,
             "about": self.about,
+            "training_set": self.training_set and self.training_set.state(),
         }
         write_model_file(Path(path), content)

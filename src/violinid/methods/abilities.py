@@ -1,11 +1,12 @@
 """What only some identifiers can do. One has an ability if it inherits from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from violinid.analysis.passages import Melody
 from violinid.methods.base import Identifier, TakeFeatures
 from violinid.methods.windows import Statistics
 
@@ -40,6 +41,35 @@ class UsesTiming(Identifier, ABC):
     @abstractmethod
     def used_timing(self, stats: Statistics) -> bool:
         """Whether any row holds timing."""
+
+
+class Contrasts(NamedTuple):
+    """A take's unit embeddings: as it is, and less each of its references alone."""
+
+    plain: np.ndarray  # (1, width)
+    relative: np.ndarray  # (references, width)
+    references: Sequence[Melody]
+    copies: Collection[Melody]  # The take itself, as it may stand among another's references.
+
+
+class UsesReferences(Identifier, ABC):
+    """Judges what differs from other performances of the same music."""
+
+    @abstractmethod
+    def with_references(self, extracted: Sequence[TakeFeatures]) -> Self:
+        """A copy that prefers these references to its own, wherever they match."""
+
+    @abstractmethod
+    def without_references(self) -> Self:
+        """A copy that has only its training takes as references."""
+
+    @abstractmethod
+    def referenced(self, stats: Statistics) -> np.ndarray:
+        """For each row, whether references other than the training takes served most of it."""
+
+    @abstractmethod
+    def contrasts(self, extracted: TakeFeatures) -> Contrasts:
+        """What two takes are compared by, so that they never share a reference."""
 
 
 class HasParts(Identifier, ABC):

@@ -26,6 +26,7 @@ from violinid.methods.windows import Statistics, Windows
 from violinid.networks.network import Network
 
 Parsed = TypeVar("Parsed")
+EMBEDDING_WIDTH = 512
 
 
 class TakeFeatures(NamedTuple):
@@ -56,6 +57,28 @@ def channel_copy(extracted: TakeFeatures, number: int, seed: int) -> Take:
 def unit(vectors: np.ndarray) -> np.ndarray:
     """The vectors along the last axis, scaled to length 1."""
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12)
+
+
+def compact(vectors: np.ndarray) -> np.ndarray:
+    """(rows, width) vectors as unit vectors of at most 512 values, with nearly the same cosines (a count sketch)."""
+    rows, width = vectors.shape
+    if width > EMBEDDING_WIDTH:
+        signs = np.random.RandomState(0).choice(np.float32([-1, 1]), width)  # NumPy keeps this stream as it is.
+        padded = np.pad(vectors * signs, ((0, 0), (0, -width % EMBEDDING_WIDTH)))
+        vectors = padded.reshape(rows, padded.shape[1] // EMBEDDING_WIDTH, EMBEDDING_WIDTH).sum(1)
+    return unit(vectors).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class RunReferences:
+    """What ``data.references`` lists. None of it has a label."""
+
+    outside: Sequence[TakeFeatures] = ()  # No part of the data set. They serve every take, and the model keeps them.
+    inside: frozenset[Take] = frozenset()  # Takes of the data set. Each serves only its own side of a split.
+
+    def among(self, side: Sequence[TakeFeatures]) -> list[TakeFeatures]:
+        """Those takes of one side that serve as its references."""
+        return [each for each in side if each.take in self.inside]
 
 
 class Identifier(ABC):
@@ -128,6 +151,8 @@ class Method(ABC):
     source: dict[str, Any] | None = None  # The weights that it starts from…
     lineage = Lineage()  # …and the recordings that they were trained on.
     uses_test_onsets = False
+    takes_references = False
+    references = RunReferences()  # The run sets them before it fits.
 
     @classmethod
     def build(cls, context: Context) -> Self:

@@ -11,7 +11,7 @@ from violinid.methods.base import unit
 from violinid.methods.temperature import best_temperature
 
 NUISANCE_DIRECTIONS = 400
-RIDGE = 0.3
+RIDGE = 1.0
 LEAST_SHRINKAGE = 0.3
 INNER_FOLDS = 10
 UNTESTED_TEMPERATURE = 1e5  # With one take of each player, it only breaks ties.
@@ -59,6 +59,11 @@ class Angular:
         floor = float(np.square(residuals).sum()) / len(scale) + 1e-12
         gallery = ((examples[0] - mean) / scale).astype(np.float16)
         return cls(mean, scale, *_strongest(residuals), floor, gallery, examples[1], none, none)._regressed(classes)
+
+    def on(self, examples: Labelled) -> Self:
+        """The same damping, regressed on other examples."""
+        gallery = ((examples[0] - self.mean) / self.scale).astype(np.float16)
+        return replace(self, gallery=gallery, labels=examples[1])._regressed(len(self.weights))
 
     def with_class(self, windows: np.ndarray, examples: np.ndarray) -> Self:
         """Nearly a new fit. Were the newcomer's variation not damped too, it would draw others' takes."""

@@ -1,180 +1,110 @@
-"""Several views, each with its own classifier, and the weighted mean of their scores."""
+"""The default method: fit each view and its classifiers, then weigh the views by how they did in validation."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import partial, reduce
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
 from operator import or_
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from violinid.core.errors import ViolinidError, require_choice, unknown_code
-from violinid.core.hardware import Compute
+from violinid.core.errors import ViolinidError, require_choice
 from violinid.core.lineage import Lineage
 from violinid.core.parallel import threaded
 from violinid.features.cache import FeatureCache
 from violinid.features.extractor import Extractor
+from violinid.features.melody import melody_of
 from violinid.features.overview import Kept, playing_seconds
-from violinid.methods.abilities import DetectsStrangers, Enrols, HasParts, UsesTiming
-from violinid.methods.base import Context, Examples, Identifier, Method, TakeFeatures, channel_copy, unit
-from violinid.methods.discriminant import Angular, Gaussian
+from violinid.methods.base import Context, Examples, Identifier, Method, TakeFeatures, channel_copy
+from violinid.methods.discriminant import Angular
+from violinid.methods.expert import WINDOWS_AN_EXAMPLE, Expert, stretches
+from violinid.methods.fused import FusedIdentifier, extractors_of, references_from, with_usual_durations
+from violinid.methods.references import (
+    STORED_VALUES,
+    Library,
+    Matched,
+    Reference,
+    file_effects,
+    less,
+    shorten_effects,
+)
+from violinid.methods.stacking import view_factors
 from violinid.methods.views import VIEWS, View
 from violinid.methods.views.embedding import Embedding
-from violinid.methods.windows import WINDOW_SECONDS, Statistics, Windows, window_spans
+from violinid.methods.windows import WINDOW_SECONDS, Statistics, window_spans
 
 MOST_WINDOWS = 8_000  # Beyond this, windows grow longer, so that memory does not grow with the data.
-WINDOWS_AN_EXAMPLE = 12
-MOST_STRANGERS = 16  # Each costs a regression.
+LEAST_SERVED = 0.2  # Of the training notes. With fewer references, a second classifier would be the first again.
 
 
-def _extractors(views: Sequence[View]) -> list[Extractor]:
-    return [extractor for view in views for extractor in view.extractors]
+class _Training:
+    """The training takes and their channel copies, each matched with other players' performances of its music."""
 
+    def __init__(
+        self, train: Examples, copies: Examples, originals: list[int], outside: Sequence[TakeFeatures]
+    ) -> None:
+        everything = train + copies
+        seconds = sum(playing_seconds(each.features) for each in everything.extracted) / MOST_WINDOWS
+        self.outside, self.labels = outside, everything.labels
+        self.original = [*range(len(train.labels)), *originals]
+        self.spans = [window_spans(each.features, max(WINDOW_SECONDS, seconds)) for each in train.extracted]
+        self.own = Library(map(Reference.of, (melody_of(each.features) for each in train.extracted), self.spans))
+        self.stored = Library(Reference.of(melody_of(each.features), window_spans(each.features)) for each in outside)
 
-def _training_stats(view: View, seconds: float, extracted: TakeFeatures) -> Statistics:
-    return view.stats(extracted, window_spans(extracted.features, seconds))
-
-
-def _examples(
-    view: View, takes: Sequence[Statistics], labels: np.ndarray, windows: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The vectors and labels of stretches of about ``windows`` windows."""
-    parts = [
-        take.total()
-        if view.whole_takes
-        else take.pooled(np.array_split(np.arange(take.rows), max(round(take.rows / windows), 1)))
-        for take in takes
-    ]
-    stats, labels = Statistics.stacked(parts), np.repeat(labels, [part.rows for part in parts])
-    return view.vectors(stats)[stats["count"] > 0], labels[stats["count"] > 0]
-
-
-@dataclass(frozen=True)
-class Expert:
-    """A view with its classifier."""
-
-    view: View
-    weight: float
-    classifier: Angular | Gaussian
-
-    def present(self, stats: Statistics) -> np.ndarray:
-        """For each row of a fusion's statistics, whether this view had anything to judge by."""
-        return stats.part(self.view.name).get("count", np.zeros(stats.rows)) > 0
-
-    def vectors(self, stats: Statistics) -> np.ndarray:
-        """(rows, width) from a fusion's statistics."""
-        own = stats.part(self.view.name)
-        return self.view.vectors(own) if own else np.zeros((stats.rows, len(self.classifier.mean)), np.float32)
-
-
-class FusedIdentifier(Enrols, DetectsStrangers, UsesTiming, HasParts):
-    """Its statistics are those of each view, under the view's name."""
-
-    def __init__(self, classes: list[str], experts: list[Expert], copies: int) -> None:
-        self.classes, self.experts, self.copies = classes, experts, copies
-        self.pieces = [piece for each in experts for piece in each.view.pieces]
-
-    @property
-    def extractors(self) -> list[Extractor]:
-        return _extractors([expert.view for expert in self.experts])
-
-    def summarise(self, extracted: Sequence[TakeFeatures]) -> list[Windows]:
-        def windows(each: TakeFeatures) -> Windows:
-            spans = window_spans(each.features)
-            # A take with no audio, or no playing, is left out of the views that need it.
-            views = [expert.view for expert in self.experts if expert.view.serves(each)]
-            parts = {view.name: view.stats(each, spans) for view in views if len(spans)}
-            return Windows(spans, Statistics.of_parts(len(spans), parts))
-
-        return list(threaded(windows, extracted))
-
-    def _mean(self, stats: Statistics, judge: Callable[[Angular | Gaussian, np.ndarray], np.ndarray]) -> np.ndarray:
-        """Over the views that had something to judge by."""
-        weights = [expert.weight * expert.present(stats)[:, None] for expert in self.experts]
-        judged = [judge(expert.classifier, expert.vectors(stats)) for expert in self.experts]
-        return np.sum(np.multiply(weights, judged), axis=0) / np.sum(weights, axis=0).clip(min=1e-9)
-
-    def scores(self, stats: Statistics) -> np.ndarray:
-        return self._mean(stats, lambda classifier, vectors: classifier.scores(vectors))
-
-    def likeness(self, stats: Statistics) -> np.ndarray:
-        """A stranger may win clearly among unlike players, or resemble several alike. A known player does both."""
-        nearest = self._mean(stats, lambda classifier, vectors: classifier.likeness(vectors)).max(1)
-        return np.sqrt(nearest.clip(min=0) * self.scores(stats).max(1).clip(min=0))
-
-    def likeness_as_strangers(self, stats: Statistics, truth: np.ndarray) -> np.ndarray:
-        if len(self.classes) < 3:  # With one of two left out, there is nobody to tell the other from.
-            return np.empty(0)
-
-        def without(player: int) -> np.ndarray:
-            experts = [replace(each, classifier=each.classifier.without_class(player)) for each in self.experts]
-            return FusedIdentifier(self.classes, experts, self.copies).likeness(stats.select(truth == player))
-
-        return np.concatenate(list(threaded(without, np.unique(truth)[:MOST_STRANGERS])))
-
-    def embeddings(self, stats: Statistics) -> np.ndarray:
-        experts = [each for each in self.experts if not each.view.timing_only] or self.experts
-        parts = [
-            np.sqrt(each.weight) * each.present(stats)[:, None] * each.classifier.embed(each.vectors(stats))
-            for each in experts
-        ]
-        return unit(np.hstack(parts))
-
-    def has_evidence(self, stats: Statistics) -> np.ndarray:
-        return np.any([each.present(stats) for each in self.experts], axis=0)
-
-    def used_timing(self, stats: Statistics) -> bool:
-        return any(each.view.timing_only and each.present(stats).any() for each in self.experts)
-
-    def part_scores(self, stats: Statistics) -> dict[str, np.ndarray]:
-        experts = self.experts if len(self.experts) > 1 else []
-        return {each.view.name: each.classifier.scores(each.vectors(stats)) for each in experts}
-
-    def enrolled(self, name: str, extracted: Sequence[TakeFeatures]) -> Self:
-        takes = [windows.stats for windows in self.summarise(extracted)]
-        experts = []
-        for expert in self.experts:
-            labels = np.full(len(takes), len(self.classes))
-            own = [take.part(expert.view.name) for take in takes]
-            windows, examples = (_examples(expert.view, own, labels, length)[0] for length in (1, WINDOWS_AN_EXAMPLE))
-            experts.append(replace(expert, classifier=expert.classifier.with_class(windows, examples)))
-        return type(self)([*self.classes, name], experts, self.copies)
-
-    def state(self) -> dict[str, Any]:
-        experts = {
-            each.view.name: {
-                "view": each.view.state(),
-                "weight": each.weight,
-                "classifier": asdict(each.classifier),
-            }
-            for each in self.experts
-        }
-        return {"classes": self.classes, "experts": experts, "copies": self.copies}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any], compute: Compute) -> Self:
-        if unknown := state["experts"].keys() - VIEWS.keys():
-            raise unknown_code("view", min(unknown))
-        experts = [
-            Expert(
-                VIEWS[name].from_state(each["view"], compute),
-                each["weight"],
-                VIEWS[name].discriminant(**each["classifier"]),
+        def search(number: int) -> Matched:
+            same_player = (
+                self.own.references[at].melody for at in np.flatnonzero(train.labels == train.labels[number])
             )
-            for name, each in state["experts"].items()
-        ]
-        return cls(state["classes"], experts, state["copies"])
+            return Matched.search(self.own.references[number].melody, [self.stored, self.own], same_player)
+
+        self.matched = list(threaded(search, range(len(train.labels))))
+        self.train = Examples(list(map(with_usual_durations, train.extracted, self.matched)), train.labels)
+        self.extracted = [*self.train.extracted, *copies.extracted]
+        served = np.concatenate([each.served() for each in self.matched])
+        self.has_references = served.sum() > LEAST_SERVED * len(served)
+
+    def expert(self, untrained: View, weight: float, classes: int, seed: int) -> Expert | None:
+        """None if the takes hold nothing of the view's kind. It also gives the references their effects in the view."""
+        count, rng = len(self.train.labels), np.random.default_rng(seed)
+        candidates = self.extracted[:count] if untrained.whole_takes or untrained.is_relative else self.extracted
+        usable = [number for number, each in enumerate(candidates) if untrained.serves(each)]
+        clean = [number for number in usable if number < count]
+        learned = untrained.learn([self.extracted[number] for number in usable], rng) if usable else None
+        if learned is None:
+            return None
+        view = learned.tuned(Examples([self.extracted[number] for number in clean], self.labels[clean]), rng)
+        takes = list(threaded(lambda at: view.stats(self.extracted[at], self.spans[self.original[at]]), usable))
+        windows, examples = (stretches(view, takes, self.labels[usable], size) for size in (1, WINDOWS_AN_EXAMPLE))
+        if len(set(windows[1])) < 2:
+            return None
+        expert = Expert(view, weight, view.discriminant.fit(windows, examples, classes, view.standardise))
+        if view.is_relative:
+            return expert
+        file_effects(view.name, [(self.own.references[at], takes[n]) for n, at in enumerate(clean)], self.labels[clean])
+        for reference, made in zip(
+            self.stored.references, references_from([expert], self.outside, STORED_VALUES), strict=True
+        ):
+            reference.effects |= made.effects
+        if self.has_references and isinstance(expert.classifier, Angular):
+            usual = dict(zip(clean, threaded(lambda at: self.matched[at].usual(view.name, self.spans[at]), clean)))  # noqa: B905
+            takes = [less(stats, *usual[self.original[at]]) for at, stats in zip(usable, takes, strict=True)]
+            examples = stretches(view, takes, self.labels[usable], WINDOWS_AN_EXAMPLE)
+            expert = replace(expert, relative=expert.classifier.on(examples))
+        shorten_effects(view.name, self.own.references, STORED_VALUES)
+        return expert
 
 
 class Fusion(Method):
     """Fits each view, and a classifier on it."""
 
     needs_audio = False
+    takes_references = True
 
     def __init__(self, views: list[tuple[View, float]], copies: int, cache: FeatureCache, seed: int) -> None:
         """``copies`` is how many times each training take is also passed through a random room, EQ, noise and codec."""
         self.views, self.copies, self.cache, self.seed = views, copies, cache, seed
         self.lineage = reduce(or_, (view.lineage for view, _ in views), Lineage())
+        self._validated: dict[str, tuple[dict[str, np.ndarray], np.ndarray]] = {}  # Each fold's scores and truth.
 
     @classmethod
     def build(cls, context: Context) -> Self:
@@ -199,47 +129,53 @@ class Fusion(Method):
 
     @property
     def extractors(self) -> list[Extractor]:
-        return _extractors([view for view, _ in self.views])
+        return extractors_of(view for view, _ in self.views)
 
     def prepare(self, extracted: Sequence[TakeFeatures]) -> None:
-        self.views = [(view.prepare(extracted), weight) for view, weight in self.views]
-        self.uses_test_onsets = any(view.pieces for view, _ in self.views)
+        """Only where timing is all there is does it see the test side, as it could not judge a new piece otherwise."""
+        if all(view.timing_only for view, _ in self.views) or any("kept" not in each.features for each in extracted):
+            self.views = [(view.prepare(extracted), weight) for view, weight in self.views]
+            self.uses_test_onsets = any(view.pieces for view, _ in self.views)
 
-    def _copied(self, train: Examples) -> Examples:
-        audible = [number for number, each in enumerate(train.extracted) if each.take.path]
+    def _training(self, train: Examples) -> _Training:
+        originals = [number for number, each in enumerate(train.extracted) if each.take.path] * self.copies
         takes = [
-            channel_copy(train.extracted[number], copy, self.seed) for copy in range(self.copies) for number in audible
+            channel_copy(train.extracted[number], at * self.copies // len(originals), self.seed)
+            for at, number in enumerate(originals)
         ]
-        features = self.cache.get(
-            takes, [Kept(), *_extractors([view for view, _ in self.views if not view.whole_takes])]
-        )
-        return Examples(
-            [TakeFeatures(take, features[take]) for take in takes], np.tile(train.labels[audible], self.copies)
-        )
+        views = [view for view, _ in self.views if not view.whole_takes]
+        features = self.cache.get(takes, [Kept(), *extractors_of(views)])
+        copies = Examples([TakeFeatures(take, features[take]) for take in takes], train.labels[originals])
+        return _Training(train, copies, originals, self.references.outside)
+
+    def _validate(self, name: str, identifier: FusedIdentifier, valid: Examples) -> None:
+        judge = identifier.with_references(self.references.among(valid.extracted))
+        stats = Statistics.stacked([judge.summarise([each])[0].stats.total() for each in valid.extracted])
+        scores = {each.view.name: each.weights(stats) * each.scores(stats) for each in identifier.experts}
+        self._validated[name] = scores, valid.labels
+
+    def _weighted(self, name: str, identifier: FusedIdentifier) -> FusedIdentifier:
+        """A fold goes by its own validation, as another's may be its test side. The refit goes by all."""
+        folds = [fold for key, fold in self._validated.items() if name in (key, "refit")]
+        if not folds:
+            return identifier
+        scores = {
+            view: np.vstack([own.get(view, np.zeros((len(truth), len(identifier.classes)))) for own, truth in folds])
+            for view in (each.view.name for each in identifier.experts)
+        }
+        factors = view_factors(scores, np.concatenate([truth for _, truth in folds]))
+        experts = [replace(each, weight=each.weight * factors[each.view.name]) for each in identifier.experts]
+        return replace(identifier, experts=experts)
 
     def fit(self, name: str, classes: list[str], train: Examples, valid: Examples | None) -> Identifier:
-        with_copies = train + self._copied(train)
-        seconds = max(
-            WINDOW_SECONDS, sum(playing_seconds(each.features) for each in with_copies.extracted) / MOST_WINDOWS
-        )
-        experts = []
-        for untrained, weight in self.views:
-            data = train if untrained.whole_takes else with_copies
-            view = untrained.learn(data.extracted, np.random.default_rng(self.seed))
-            if view is None:
-                continue
-            usable = [number for number, each in enumerate(data.extracted) if view.serves(each)]
-            takes = list(
-                threaded(partial(_training_stats, view, seconds), (data.extracted[number] for number in usable))
-            )
-            windows, examples = (
-                _examples(view, takes, data.labels[usable], length) for length in (1, WINDOWS_AN_EXAMPLE)
-            )
-            if len(set(windows[1])) > 1:
-                classifier = view.discriminant.fit(windows, examples, len(classes), view.standardise)
-                experts.append(Expert(view, weight, classifier))
+        training = self._training(train)
+        fitted = (training.expert(view, weight, len(classes), self.seed) for view, weight in self.views)
+        experts = [expert for expert in fitted if expert]
         if not experts:
             raise ViolinidError(
                 "There is nothing to learn from. Give audio with notes in it, or onsets with a 'piece' column."
             )
-        return FusedIdentifier(classes, experts, self.copies)
+        identifier = FusedIdentifier(classes, experts, self.copies, training.own, training.stored)
+        if valid and len(valid.labels):
+            self._validate(name, identifier, valid)
+        return self._weighted(name, identifier)

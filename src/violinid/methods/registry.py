@@ -20,7 +20,7 @@ METHODS = {
     name: Registration(f"{__package__}.{method}", f"{__package__}.{identifier}", stored_as)
     for name, method, identifier, stored_as in (
         ("network", "transfer:Transfer", "network:NetworkIdentifier", "network"),
-        ("views", "fusion:Fusion", "fusion:FusedIdentifier", "views"),
+        ("views", "fusion:Fusion", "fused:FusedIdentifier", "views"),
         ("statistical", "statistical:Statistical", "statistical:StatisticalIdentifier", "statistical"),
         ("baseline", "baselines:Baseline", "baselines:NoteVoter", "note_voter"),
     )

@@ -6,27 +6,33 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.special import bdtrc
 
+from violinid.analysis.passages import SAME_MUSIC, Repertoire
 from violinid.analysis.section import Preparation
 from violinid.core.take import Row
 from violinid.data.duplicates import duplicate_pairs
-from violinid.data.splits import can_keep_apart, default_columns, known_columns, split_rows
+from violinid.data.splits import Split, can_keep_apart, known_columns, split_rows
 from violinid.data.targets import survey_targets
+from violinid.evaluation.claims import rivals, session_doubts, telling
 from violinid.evaluation.controls import control_scores
 from violinid.evaluation.cross_validation import CrossValidation
 from violinid.features.cache import FeatureCache
 from violinid.features.gestures import Gestures
+from violinid.features.melody import melody_of
 from violinid.features.overview import Kept, Overview, playing_seconds
+from violinid.inference.calibration import enough
 from violinid.methods.base import TakeFeatures
 
 CLIPPED_SHARE = 1e-4
 CONFOUNDED = 0.5  # Of the way from chance to certainty.
-SIGNIFICANCE = 0.01
+USUAL_SCORE = 0.6  # Of the default method in a new session. There is no score yet to hold the controls against.
+SAME_MUSIC_ONLY = "The test takes play what the training takes do. To name players in other music, add varied pieces."
 
 
 @dataclass(frozen=True)
 class Findings:
+    """What `violinid check` reports."""
+
     performers: dict[str, tuple[int, float, float]]  # Recordings, minutes and minutes of playing.
     faults: dict[str, list[str]]  # These stop a run.
     cautions: dict[str, list[str]]
@@ -52,18 +58,35 @@ def _confounded_columns(rows: Sequence[Row], label: str) -> list[str]:
     return found
 
 
-def _telling_controls(rows: Sequence[Row], extracted: Sequence[TakeFeatures], label: str) -> list[str]:
-    cv = CrossValidation(rows, extracted, split_rows(rows, None, 1, 0, label), "recording")
-    chance, tested = 1 / len(cv.classes), len(cv.units(cv.split.folds[0].test))
+def _control_cautions(
+    rows: Sequence[Row], extracted: Sequence[TakeFeatures], split: Split, label: str
+) -> tuple[list[str], list[str]]:
+    """The controls that name the label in the default split, and why that split would test no new session."""
+    cv = CrossValidation(rows, extracted, split, "recording")
+    chance, tested = 1 / len(cv.classes), sum(len(cv.units(fold.test)) for fold in split.folds)
+    controls = control_scores(cv)
     return [
         f"{name.replace('_', ' ')}: alone it names the {label} of {scores['accuracy']:.0%} of held-out takes "
         f"(chance is {chance:.0%})"
-        for name, scores in control_scores(cv).items()
-        if scores and bdtrc(round(scores["accuracy"] * tested) - 1, tested, chance) < SIGNIFICANCE
+        for name, scores in telling(controls, tested).items()
+    ], session_doubts(rows, split, label, rivals(controls, tested, USUAL_SCORE))
+
+
+def _music_cautions(extracted: Sequence[TakeFeatures], split: Split) -> list[str]:
+    """Said if the default split would test only music that is on the training side too."""
+    melodies = [melody_of(each.features) for each in extracted]
+    new = [
+        training.covered(melodies[index]).mean() < SAME_MUSIC
+        for fold in split.folds
+        for training in [Repertoire([melodies[index] for index in (*fold.train, *fold.valid)])]
+        for index in fold.test
+        if len(melodies[index])
     ]
+    return [SAME_MUSIC_ONLY] if new and not enough(sum(new), len(new)) else []
 
 
 def check(path: Path, pattern: str | None, label: str, keep: str) -> Findings:
+    """Read every take of a folder or manifest, and train nothing."""
     listed, unreadable = survey_targets(path, pattern, label)
     features, problems = FeatureCache(Preparation(keep)).survey(
         [row.take for row in listed], [Kept(), Overview(), Gestures()]
@@ -87,16 +110,21 @@ def check(path: Path, pattern: str | None, label: str, keep: str) -> Findings:
         "Only one recording": [name for name, (recordings, _, _) in performers.items() if recordings < 2],
         f"Only one {label}": list(performers) * (len(performers) == 1),
     }
-    confounds = (
-        _confounded_columns(rows, label)
-        + _telling_controls(rows, [TakeFeatures(row.take, features[row.take]) for row in rows], label)
-        if can_split
-        else []
-    )
+    split, confounds, doubts, music = None, [], [], []
+    if can_split:
+        split, extracted = (
+            split_rows(rows, None, "auto", 0, label),
+            [TakeFeatures(row.take, features[row.take]) for row in rows],
+        )
+        controls, doubts = _control_cautions(rows, extracted, split, label)
+        confounds, doubts = _confounded_columns(rows, label) + controls, [*split.remarks, *doubts]
+        music = _music_cautions(extracted, split)
     cautions = {
         "Silent, or no playing found": [str(take) for take, each in audio.items() if not playing_seconds(each)],
         "Clipped": [str(take) for take, each in audio.items() if np.mean(each.get("clipped", 0)) > CLIPPED_SHARE],
         f"Confounded with the {label}": confounds,
+        "No test of a new session": doubts,
+        "No test of new music": music,
     }
     splits = {column: can_split and can_keep_apart(rows, [column]) for column in known_columns(rows) if column != label}
-    return Findings(performers, faults, cautions, splits, default_columns(rows, label)[0] if can_split else None)
+    return Findings(performers, faults, cautions, splits, split.by if split else None)

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from violinid.analysis.section import Preparation
 from violinid.core.errors import ViolinidError, listing
 from violinid.core.hardware import is_main_rank
@@ -17,8 +19,10 @@ from violinid.core.take import Row, Take
 from violinid.data.clips import cut_into_clips
 from violinid.data.duplicates import duplicate_pairs, refuse_leaks
 from violinid.data.manifest import column_name
-from violinid.data.splits import shared_columns, split_rows
+from violinid.data.references import read_references
+from violinid.data.splits import SITTINGS, shared_columns, split_rows
 from violinid.data.targets import read_targets
+from violinid.evaluation.claims import new_music_tested, rivals, session_doubts
 from violinid.evaluation.cross_validation import CrossValidation
 from violinid.evaluation.results import decisions, pooled_scores
 from violinid.features.cache import FeatureCache
@@ -26,6 +30,7 @@ from violinid.features.extractor import Extractor, applicable
 from violinid.features.gestures import Gestures
 from violinid.features.overview import Kept, Overview, playing_seconds
 from violinid.features.style import style_of
+from violinid.inference.calibration import Calibration
 from violinid.inference.model import NO_NEW_SESSION, Model
 from violinid.methods.base import Context, Method, TakeFeatures
 from violinid.methods.registry import method_class
@@ -33,8 +38,15 @@ from violinid.runs.common import compute_for, data_path, describe_run
 from violinid.runs.leaks import refuse_learned
 from violinid.runs.outputs import write_finetune_outputs
 from violinid.runs.pretrained import starting_network
+from violinid.runs.references import run_references
 
 log = logging.getLogger(__name__)
+NO_NEW_MUSIC = (
+    "No new music was tested: the test takes play what the training takes do. "
+    "In other music, this model gives near-even probabilities."
+)
+# A method that is refitted on the whole training side can spare one group of three, and so validate as it is tested.
+GROUPS_TO_SPARE_ONE = 3
 
 
 def _with_playing(rows: Sequence[Row], features: Mapping[Take, Features], keep: str) -> list[Row]:
@@ -78,6 +90,10 @@ def _remarks(results: dict[str, Any], method: Method) -> list[str]:
         )
     if not results["new_session_tested"]:
         remarks.append(NO_NEW_SESSION)
+    if not results["new_music_tested"]:
+        remarks.append(NO_NEW_MUSIC)
+    if method.references.inside:
+        remarks.append("Takes of the test side served as each other's references, as asked. They use no label.")
     if method.uses_test_onsets:
         remarks.append(
             "Timing references are means over all performances of a piece, test side included. They use no label."
@@ -106,6 +122,10 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
             f"model={settings.model['name']} needs audio. Give a path for these, or use model=gestures:{listing(mute)}"
         )
 
+    if data.references and not method.takes_references:
+        raise ViolinidError(f"model={settings.model['name']} cannot use data.references. Use model=fusion or gestures.")
+    references = read_references(Path(data.references)) if data.references else []
+
     common: list[Extractor] = [Kept(), Overview(), Gestures()]
     whole = cache.get([row.take for row in listed], common + ([] if by_clip else method.extractors))
     rows, features = _with_playing(listed, whole, data.keep), whole
@@ -113,7 +133,8 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
     if by_clip:
         rows = cut_into_clips(rows, whole, method.clip_seconds)
         features = cache.get([row.take for row in rows], common + method.extractors)
-    split = split_rows(rows, settings.split.by, settings.split.folds, settings.seed, label)
+    spare = None if method.stops_early else GROUPS_TO_SPARE_ONE
+    split = split_rows(rows, settings.split.by, settings.split.folds, settings.seed, label, spare)
     refuse_leaks(duplicates, rows, split)
     refuse_learned(method.lineage, rows, split, features)
 
@@ -121,7 +142,14 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
         rows, [TakeFeatures(row.take, features[row.take]) for row in rows], split, settings.evaluate.by, settings.refit
     )
     log.info("%d takes of %d %ss, split by %s.", len(rows), len(cv.classes), label, split.by)
-    folds, identifier, calibration = cv.run(method)
+    if data.references:
+        method.references = run_references(references, Path(data.references), cv.extracted, cache, method.extractors)
+    folds, (identifier, training_set) = cv.run(method)
+    scores = pooled_scores(cv, folds)
+    tested = scores["recording"]
+    doubts = session_doubts(rows, split, label, rivals(scores["controls"], tested["count"], tested["macro_f1"]))
+    new_session = split.by in SITTINGS and not split.by_recording and not doubts
+    calibration = Calibration.fit([each for fold in folds for each in fold.for_model], new_session and settings.refit)
 
     shared = shared_columns(rows, split, label)
     results: dict[str, Any] = describe_run(settings, path) | {
@@ -134,12 +162,18 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
         },
         "evaluate": asdict(settings.evaluate),
         "refit": settings.refit,
-        "new_session_tested": cv.across_sessions,
+        "new_session_tested": new_session,
+        "new_music_tested": new_music_tested(rows, split, folds),
+        "references": {
+            "count": len(references),
+            "test_side": bool(method.references.inside) or method.uses_test_onsets,
+            "served": float(np.mean(np.hstack([fold.held_out.referenced for fold in folds]))),
+        },
         "audio": _audio_summary(listed, whole, data.keep),
-        **pooled_scores(cv, folds),
+        **scores,
     }
     results["data"] |= {"label": label, "digest": _data_digest(listed)}
-    results["remarks"] = _remarks(results, method)
+    results["remarks"] = [*split.remarks, *doubts, *_remarks(results, method)]
     styles = {name: style_of(whole[row.take] for row in listed if row.label == name) for name in cv.classes}
     about = {
         key: results[key]
@@ -151,6 +185,8 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
             "split",
             "refit",
             "new_session_tested",
+            "new_music_tested",
+            "references",
             "recording",
         )
     }
@@ -159,7 +195,13 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
         cache.preparation,
         calibration,
         styles,
-        about | {"data": data.name, "synthetic": results["data"]["synthetic"]},
+        about
+        | {
+            "data": data.name,
+            "synthetic": results["data"]["synthetic"],
+            "pieces": sorted({row.take.piece for row in rows} - {""}),
+        },
+        training_set,
     )
     if is_main_rank():
         write_finetune_outputs(folder, model, results, cv, folds, decisions(cv, folds), method.histories)

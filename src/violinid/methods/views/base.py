@@ -11,7 +11,7 @@ from violinid.core.errors import ViolinidError
 from violinid.core.hardware import Compute
 from violinid.core.lineage import Lineage
 from violinid.features.extractor import Extractor, applicable
-from violinid.methods.base import TakeFeatures
+from violinid.methods.base import Examples, TakeFeatures
 from violinid.methods.discriminant import Angular, Gaussian
 from violinid.methods.windows import Statistics, summed, window_of
 
@@ -29,6 +29,7 @@ class View(ABC):
     standardise: ClassVar[bool] = True
     whole_takes: ClassVar[bool] = False  # Whether it learns from takes, because a window says too little.
     timing_only: ClassVar[bool] = False  # Whether onsets without audio are enough for it.
+    is_relative: ClassVar[bool] = False  # Whether it measures against other performances by itself.
     pieces: Sequence[str] = ()  # Those whose timing it knows.
     lineage = Lineage()  # What its pretrained weights, if any, were trained on.
 
@@ -52,16 +53,27 @@ class View(ABC):
         return measured or self.timing_only
 
     def prepare(self, extracted: Sequence[TakeFeatures]) -> Self:
-        """A copy that has seen every take of the run once, without labels."""
+        """A copy that has seen every take of the run once, without labels. Called only where timing is all there is."""
         return self
 
     def learn(self, extracted: Sequence[TakeFeatures], rng: np.random.Generator) -> Self | None:
         """A copy fitted to these takes, without labels; None if they hold nothing of its kind."""
         return self
 
+    def tuned(self, train: Examples, rng: np.random.Generator) -> Self:
+        """A copy that has also learned from these takes' labels. It is called after ``learn``."""
+        return self
+
     @abstractmethod
     def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> Statistics:
-        """One row for each of the (windows, 2) spans, which are in seconds."""
+        """One row for each of the (windows, 2) spans, which are in seconds.
+
+        References are subtracted from what ``counted_sums`` and ``cluster_sums`` give.
+        """
+
+    def alike(self, stats: Statistics) -> np.ndarray:
+        """For each row, the share of it that this view has anything to compare with. It scales the view's weight."""
+        return np.ones(stats.rows)
 
     def vectors(self, stats: Statistics) -> np.ndarray:
         """(rows, width), for the classifier."""

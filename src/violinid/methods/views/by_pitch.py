@@ -12,10 +12,11 @@ from violinid.features.frames import STEADY, Frames
 from violinid.features.gestures import COLUMN
 from violinid.methods.base import TakeFeatures
 from violinid.methods.views.base import cluster_offsets, cluster_sums
-from violinid.methods.views.notes import TEMPO_FREE, NoteView, scaling, training_notes
+from violinid.methods.views.notes import TEMPO_FREE, NoteView, scaling, training_notes, varying
 from violinid.methods.windows import Statistics
 
 PITCHES, PITCH_WIDTH = np.arange(55, 97), 0.4
+SEEN_NOTES = 10  # A pitch that the training takes play less often is little to compare with.
 ATTACK_SECONDS, RELEASE_SECONDS = 0.03, 0.02
 
 
@@ -35,18 +36,23 @@ class _ByPitch(NoteView):
         """One row a note."""
 
     def learn(self, extracted: Sequence[TakeFeatures], rng: np.random.Generator) -> Self | None:
-        extracted = [each for each in extracted if self.serves(each)]
         if (notes := training_notes(extracted)) is None:
             return None
         values = np.concatenate([self.measured(each.features) for each in extracted])
         view, shares = type(self)(**scaling(values)), _shares(notes)
-        view.fitted["means"] = shares.T @ view.standard(values, self.chosen) / (shares.sum(0)[:, None] + 1)
+        chosen = self.chosen[varying(view.fitted)[self.chosen]]
+        means = shares.T @ view.standard(values, chosen) / (shares.sum(0)[:, None] + 1)
+        view.fitted |= {"chosen": chosen, "means": means, "seen": shares.sum(0)}
         return view
 
     def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> Statistics:
         shares, onsets = _shares(extracted.features["gestures"]), extracted.features["notes"][:, 0]
-        values = self.standard(self.measured(extracted.features), self.chosen)
+        values = self.standard(self.measured(extracted.features), self.fitted.get("chosen", self.chosen))
         return cluster_sums(shares, values, self.fitted["means"], onsets, spans)
+
+    def alike(self, stats: Statistics) -> np.ndarray:
+        seen = self.fitted.get("seen", np.inf)
+        return (stats["share"] * (1 - np.exp(-seen / SEEN_NOTES))).sum(1) / stats["share"].sum(1).clip(min=1e-9)
 
     def vectors(self, stats: Statistics) -> np.ndarray:
         return cluster_offsets(stats, relevance=1.0)

@@ -19,28 +19,41 @@ TEMPO_FREE = columns(
 IN_CONTEXT = np.r_[columns("pitch", "interval", "steadiness", "attack", "swell"), TEMPO_FREE]
 RANDOM_FEATURES, INPUTS_EACH, SHARPNESS = 2048, 2, 1.5
 FEWEST_NOTES = 4
+LEAST_SCALE = 1e-3
 
 
 def training_notes(extracted: Sequence[TakeFeatures]) -> np.ndarray | None:
-    notes = [each.features["gestures"] for each in extracted if each.take.has_pitch]
+    """(notes, width) all the takes' gestures; None if they are too few to learn from."""
+    notes = [each.features["gestures"] for each in extracted]
     return np.concatenate(notes) if sum(map(len, notes)) >= FEWEST_NOTES else None
 
 
 def scaling(notes: np.ndarray) -> dict[str, np.ndarray]:
+    """The ``mean`` and ``scale`` of each column, over the values that could be measured."""
     present = np.ma.masked_invalid(notes)
     return {
         "mean": present.mean(0).filled(0).astype(np.float32),
-        "scale": present.std(0).filled(np.inf).astype(np.float32) + 1e-3,  # What was never measured counts 0.
+        "scale": present.std(0).filled(0).astype(np.float32) + LEAST_SCALE,
     }
 
 
+def varying(scales: dict[str, np.ndarray]) -> np.ndarray:
+    """Which columns of a ``scaling`` hold anything. A pitch curve has no level or tone."""
+    return scales["scale"] > 1.001 * LEAST_SCALE
+
+
 class NoteView(View):
+    """A view of measurements of each note."""
+
     @property
     def extractors(self) -> list[Extractor]:
         return [Gestures()]
 
     def standard(self, notes: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-        return np.nan_to_num((notes - self.fitted["mean"]) / self.fitted["scale"]).clip(-3, 3)[:, chosen]
+        """(notes, chosen) z-scores within ±3; 0 for what could not be measured."""
+        return np.nan_to_num((notes[:, chosen] - self.fitted["mean"][chosen]) / self.fitted["scale"][chosen]).clip(
+            -3, 3
+        )
 
 
 class Notes(NoteView):
@@ -52,11 +65,14 @@ class Notes(NoteView):
         if (notes := training_notes(extracted)) is None:
             return None
         shape = (len(IN_CONTEXT), RANDOM_FEATURES)
-        mixing = rng.normal(0, SHARPNESS / np.sqrt(INPUTS_EACH), shape) * (rng.random(shape) < INPUTS_EACH / shape[0])
+        scales = scaling(notes)
+        inputs = varying(scales)[IN_CONTEXT, None]
+        mixing = rng.normal(0, SHARPNESS / np.sqrt(INPUTS_EACH), shape)
+        mixing *= inputs & (rng.random(shape) * inputs.sum() < INPUTS_EACH)
         phases = rng.uniform(0, 2 * np.pi, RANDOM_FEATURES)
         live = mixing.any(0)
         return type(self)(
-            **scaling(notes),
+            **scales,
             mixing=mixing[:, live].astype(np.float32),
             phases=phases[live].astype(np.float32),
         )

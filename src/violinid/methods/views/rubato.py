@@ -9,11 +9,12 @@ from scipy.ndimage import gaussian_filter1d
 from violinid.analysis.timing import CHORD_SECONDS, Timed, Timing
 from violinid.core.hardware import Compute
 from violinid.features.extractor import Extractor
+from violinid.features.gestures import Gestures
 from violinid.features.profiles import Profiles
 from violinid.methods.base import TakeFeatures
 from violinid.methods.discriminant import Gaussian
 from violinid.methods.views.base import View, counted_sums
-from violinid.methods.windows import Statistics
+from violinid.methods.windows import Statistics, window_of
 
 SCALES = (1.5, 4, 12, 36)  # In notes.
 LAGS = (1, 2, 5, 15, 45)
@@ -59,7 +60,7 @@ class Rubato(View):
 
     name = "rubato"
     discriminant = Gaussian
-    whole_takes = timing_only = True
+    whole_takes = timing_only = is_relative = True
 
     def __init__(self, timing: Timing | None = None) -> None:
         self.timing = timing or Timing({})
@@ -73,7 +74,8 @@ class Rubato(View):
         return type(self)(Timing.learn(extracted, strict=False))
 
     def learn(self, extracted: Sequence[TakeFeatures], rng: np.random.Generator) -> Self | None:
-        return self if self.pieces else None
+        view = self if self.pieces else self.prepare(extracted)
+        return view if view.pieces else None
 
     def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> Statistics:
         timed = self.timing.of(*extracted)
@@ -86,3 +88,31 @@ class Rubato(View):
     @classmethod
     def from_state(cls, state: dict[str, Any], compute: Compute) -> Self:
         return cls(Timing.from_state(state))
+
+
+class MatchedTiming(View):
+    """The same against whatever references match, so that it needs no ``piece``. The overall tempo is left out."""
+
+    name = "timing"
+    is_relative = True
+
+    @property
+    def extractors(self) -> list[Extractor]:
+        return [Gestures()]
+
+    def learn(self, extracted: Sequence[TakeFeatures], rng: np.random.Generator) -> Self | None:
+        timed = [np.isfinite(each.features["usual_durations"]).any() for each in extracted]
+        return self if np.mean(timed) > 0.5 else None
+
+    def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> Statistics:
+        onsets, usual = extracted.features["notes"][:, 0], extracted.features["usual_durations"]
+        durations = np.where(np.isfinite(usual), np.diff(onsets, append=np.nan), np.nan)
+        if np.isfinite(durations).any():
+            usual = usual * np.nanmedian(durations.clip(min=CHORD_SECONDS) / usual.clip(min=CHORD_SECONDS))
+        times, values = describe_timing(Timed(onsets, np.zeros(0), None, durations, usual))
+        stats = counted_sums(values, times, spans)
+        stats["notes"] = np.bincount(window_of(onsets, spans), minlength=len(spans))
+        return stats
+
+    def alike(self, stats: Statistics) -> np.ndarray:
+        return stats["count"] / stats["notes"].clip(min=1)

@@ -28,7 +28,7 @@ class Spectra(View):
     def learn(self, extracted: Sequence[TakeFeatures], rng: np.random.Generator) -> Self | None:
         from sklearn.mixture import GaussianMixture
 
-        takes = [each.features["frames"] for each in extracted if each.take.path]
+        takes = [each.features["frames"] for each in extracted]
         total = sum(map(len, takes))
         if total < 2 * COMPONENTS:
             return None

@@ -1,0 +1,54 @@
+"""How alike two takes are, with the music taken out where references allow."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from violinid.analysis.passages import Repertoire
+from violinid.core.parallel import threaded
+from violinid.features.melody import melody_of
+from violinid.methods.abilities import Contrasts, UsesReferences
+from violinid.methods.base import Identifier, TakeFeatures, compact
+
+# Two players differ from the references of one piece in the same few ways, so chance makes them alike twice as much.
+SAME_MUSIC_DISCOUNT = 0.5
+
+
+class Pairs(NamedTuple):
+    """One entry for each two takes, in the order of ``numpy.triu_indices``."""
+
+    similarity: np.ndarray
+    relative: np.ndarray  # Whether each of the two was taken less a reference of its own.
+    same_music: np.ndarray
+
+
+def _relative_similarity(first: Contrasts, second: Contrasts) -> float:
+    """The mean cosine over every choice of two references; NaN if there is none.
+
+    Subtracting one reference from both takes would give both its player, and make them alike.
+    """
+    allowed = [
+        [one != other and one not in second.copies and other not in first.copies for other in second.references]
+        for one in first.references
+    ]
+    return float((first.relative @ second.relative.T)[np.array(allowed)].mean()) if np.any(allowed) else np.nan
+
+
+def compare_pairs(identifier: Identifier, extracted: Sequence[TakeFeatures], embeddings: np.ndarray) -> Pairs:
+    """Every two of these takes. They need the arrays of ``Gestures``, and their (takes, width) ``embeddings``."""
+    melodies = [melody_of(each.features) for each in extracted]
+    first, second = np.triu_indices(len(extracted), 1)
+    same_music, relative = Repertoire(melodies).same_music()[first, second], np.full(len(first), np.nan)
+    if isinstance(identifier, UsesReferences):
+        takes = [
+            each._replace(plain=compact(each.plain), relative=compact(each.relative))
+            for each in threaded(identifier.contrasts, extracted)
+        ]
+        embeddings = np.vstack([each.plain for each in takes])
+        for number, (one, other) in enumerate(zip(first, second, strict=True)):
+            if melodies[one] != melodies[other]:
+                relative[number] = _relative_similarity(takes[one], takes[other])
+    relative *= np.where(same_music, SAME_MUSIC_DISCOUNT, 1)
+    similarity = np.where(np.isnan(relative), (embeddings @ embeddings.T)[first, second], relative)
+    return Pairs(similarity, ~np.isnan(relative), same_music)
