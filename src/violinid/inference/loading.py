@@ -10,6 +10,7 @@ from violinid.core.hardware import Compute, pick_device
 from violinid.core.settings import PRECISIONS
 from violinid.core.tensor_files import load_tensors
 from violinid.inference.calibration import Calibration
+from violinid.inference.familiarity import TrainingSet
 from violinid.inference.model import Model
 from violinid.inference.model_file import model_content
 from violinid.methods.network import NetworkIdentifier
@@ -58,6 +59,7 @@ def open_model(
             Calibration(**content["calibration"]),
             content["styles"],
             content["about"],
+            TrainingSet.from_state(content["training_set"]) if content.get("training_set") else None,
         )
     except (KeyError, TypeError, AttributeError, IndexError, RuntimeError) as error:
         raise ViolinidError(
