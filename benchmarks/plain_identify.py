@@ -9,7 +9,7 @@ import torch
 
 import violinid
 
-network = violinid.load(sys.argv[1], "cpu").identifier.network.as_written()
+network = violinid.load(sys.argv[1], "cpu").identifier.network
 length = network.backbone.samples
 for path in sorted(Path(sys.argv[2]).rglob("*.flac")):
     wave, _ = librosa.load(path, sr=16_000)

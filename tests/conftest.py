@@ -11,7 +11,7 @@ keep_pages()  # Before torch makes its first tensor.
 from helpers import run  # noqa: E402
 
 from violinid.data.demo import write_take  # noqa: E402
-from violinid.data.synth import Piece, Player  # noqa: E402
+from violinid.data.synth import Piece, Player
 
 
 @pytest.fixture(scope="session", autouse=True)

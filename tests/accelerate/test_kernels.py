@@ -9,22 +9,26 @@ from torch.nn import functional
 
 from violinid.accelerate import threads, winograd
 from violinid.accelerate.convolution import convolve
-from violinid.accelerate.first_layer import FirstLayer
-from violinid.accelerate.mel_layer import MelLayer
-from violinid.accelerate.tall_filters import TallConvNorm
+from violinid.accelerate.swap import accelerate
 from violinid.core.hardware import Compute
-from violinid.networks.blocks import Residual, SingerBlock
-from violinid.networks.conv_norm import ConvNorm
+from violinid.networks.blocks import ConvNorm, Residual, SingerBlock
+
+
+def tall(height, bands):
+    return ConvNorm(1, 5, (height, 7), pool=(bands - height + 1, 1), padding=(0, 3))
+
 
 # Images whose last rows and columns the pool leaves out, with channels that fill no whole vector.
 LAYERS = {
     "plain": (lambda: ConvNorm(12, 21), (3, 12, 9, 14)),
     "pooled": (lambda: ConvNorm(12, 70, pool=(2, 3)), (3, 12, 21, 32)),
-    "mel": (lambda: MelLayer(16, (2, 4)), (3, 1, 23, 75)),
-    "first": (lambda: FirstLayer(6, 40, pool=(2, 2)), (3, 6, 24, 13)),
-    "tall": (lambda: TallConvNorm(5, (67, 7), 96), (3, 1, 96, 35)),
-    "tall on an odd height": (lambda: TallConvNorm(5, (31, 7), 45), (3, 1, 45, 35)),
-    "tall with even places": (lambda: TallConvNorm(5, (18, 7), 45), (3, 1, 45, 35)),
+    "mel": (lambda: ConvNorm(1, 16, pool=(2, 4)), (3, 1, 23, 75)),
+    "first": (lambda: ConvNorm(6, 40, pool=(2, 2)), (3, 6, 24, 13)),
+    "tall": (lambda: tall(67, 96), (3, 1, 96, 35)),
+    "tall on an odd height": (lambda: tall(31, 45), (3, 1, 45, 35)),
+    "tall with even places": (lambda: tall(18, 45), (3, 1, 45, 35)),
+    "tall on a taller image": (lambda: tall(18, 25), (3, 1, 45, 35)),
+    "first with another kernel": (lambda: ConvNorm(1, 16, (5, 1), pool=(2, 4)), (3, 1, 23, 75)),
     "strided residual": (lambda: Residual(12, 20, stride=(2, 2)), (3, 12, 13, 18)),
     "gated residual": (lambda: Residual(20, 20, pool=(1, 3), kernel=(1, 3), project=False, gated=True), (3, 20, 1, 50)),
     "singer": (lambda: SingerBlock(12, 20, (4, 2)), (3, 12, 18, 15)),
@@ -92,15 +96,16 @@ def results(layer, image, precision="float32"):
     direction = torch.linspace(-1, 2, output.numel()).view(output.shape)
     grad_image, *grad_weights = torch.autograd.grad((output * direction).sum(), [image, *layer.parameters()])
     statistics = [value for name, value in layer.named_buffers() if "running" in name]
+    statistics += [value[None] for name, value in layer.named_buffers() if "tracked" in name]
     # Which of the tied places is free, so the silent clip is compared by its sum.
     grad_image = torch.cat([grad_image[0].sum()[None] / 10, grad_image[1:].flatten()])
     return output, inferred, grad_image, torch.cat([each.flatten() for each in grad_weights]), torch.cat(statistics)
 
 
-def assert_as_written(layer, image, tolerance, precision="float32"):
+def assert_as_plain(layer, image, tolerance, precision="float32"):
     plain = copy.deepcopy(layer).double()
-    for module in plain.modules():
-        module.as_written = True
+    accelerate(layer)
+    assert type(layer) is not type(plain)
     for one, other in zip(results(layer, image, precision), results(plain, image.double()), strict=True):
         assert one.shape == other.shape
         assert (one - other).norm() < tolerance * other.norm()
@@ -110,18 +115,45 @@ def assert_as_written(layer, image, tolerance, precision="float32"):
 @pytest.mark.parametrize("name", LAYERS)
 def test_layers_compute_what_the_written_order_does(name, training, thread_count):
     layer, image = layer_and_image(name)
-    assert_as_written(layer.train(training), image, 1e-4)
+    assert_as_plain(layer.train(training), image, 1e-4)
+
+
+@pytest.mark.parametrize(
+    "option", [{"momentum": None}, {"momentum": 0.7}, {"affine": False}, {"track_running_stats": False}]
+)
+@pytest.mark.parametrize("name", ["pooled", "mel", "strided residual", "singer"])
+def test_every_kind_of_batch_norm_learns_as_it_does_in_torch(name, option):
+    plain, image = layer_and_image(name)
+    for block in [block for block in plain.modules() if hasattr(block, "norm")]:
+        block.norm = torch.nn.BatchNorm2d(block.norm.num_features, **option)
+    fast = accelerate(copy.deepcopy(plain))
+    for layer in (plain, fast):
+        for scale in (1, 3, 2):
+            layer(image * scale)
+    torch.testing.assert_close(fast.state_dict(), plain.state_dict(), rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(fast.eval()(image), plain.eval()(image), rtol=1e-3, atol=1e-3)
+
+
+def test_a_block_that_was_hooked_or_altered_stays_plain():
+    hooked, altered = (layer_and_image("strided residual") for _ in range(2))
+    calls = []
+    hooked[0].second.norm.register_forward_hook(lambda *arguments: calls.append(1))
+    altered[0].relu = torch.nn.GELU()
+    for layer, image in (hooked, altered):
+        expected = layer(image)
+        torch.testing.assert_close(accelerate(layer)(image), expected, rtol=1e-3, atol=1e-3)
+    assert calls == [1, 1]
 
 
 @pytest.mark.parametrize("name", LAYERS)
 def test_layers_in_bf16(name):
-    assert_as_written(*layer_and_image(name), 0.15, "bf16")
+    assert_as_plain(*layer_and_image(name), 0.15, "bf16")
 
 
 @pytest.mark.parametrize("name", LAYERS)
 def test_layers_by_the_path_of_a_gpu(name):
     layer, image = layer_and_image(name)
-    assert_as_written(layer.double(), image.double(), 1e-9)  # The compiled loops do not take float64 either.
+    assert_as_plain(layer.double(), image.double(), 1e-9)  # The compiled loops do not take float64 either.
 
 
 @pytest.mark.parametrize("name", LAYERS)
@@ -129,7 +161,7 @@ def test_a_diverged_value_is_not_pooled_away(name):
     layer, image = layer_and_image(name)
     image[1, 0, 0, 0] = torch.nan
     with torch.no_grad():
-        assert layer.eval()(image).isnan().flatten(1).any(1).tolist() == [False, True, False]
+        assert accelerate(layer).eval()(image).isnan().flatten(1).any(1).tolist() == [False, True, False]
 
 
 @pytest.mark.parametrize("openmp", [True, False])
@@ -144,12 +176,12 @@ def test_spread_keeps_order_and_passes_errors_on(openmp, thread_count, monkeypat
 def total_on_one_thread(name):
     torch.set_num_threads(1)
     layer, image = layer_and_image(name)
-    return layer(image).sum().item()
+    return accelerate(layer)(image).sum().item()
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 def test_a_forked_worker_runs_a_layer_that_its_parent_has_run():
     layer, image = layer_and_image("pooled")
-    total = layer(image).sum().item()
+    total = accelerate(layer)(image).sum().item()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(total_on_one_thread, ["pooled"]).get(60) == pytest.approx(total)

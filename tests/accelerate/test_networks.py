@@ -4,6 +4,7 @@ import pytest
 import torch
 from helpers import small, without_dropout
 
+from violinid.accelerate.swap import accelerate
 from violinid.core.hardware import Compute
 
 
@@ -14,7 +15,8 @@ def test_fast_path_computes_what_the_written_order_does(name):
     for module in without_dropout(fast).modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.weight.data.normal_()  # Pooling does not commute with a negative scale.
-    plain = copy.deepcopy(fast).as_written()
+    plain = copy.deepcopy(fast)
+    assert list(accelerate(fast).state_dict()) == list(plain.state_dict())
     for network in (fast, plain):
         network(batch.float()).square().sum().backward()
     gradients = [torch.cat([each.grad.flatten() for each in network.parameters()]) for network in (fast, plain)]
@@ -29,6 +31,7 @@ def test_fast_path_computes_what_the_written_order_does(name):
 @pytest.mark.parametrize("name", ["musicnn", "crnn", "self_attention", "crnnm"])
 def test_bf16_trains_and_stays_close_to_float32(name):
     network, batch = small(name)
+    accelerate(network)
     with Compute(precision="bf16").autocast():
         network(batch).sum().backward()
         assert all(parameter.grad.isfinite().all() for parameter in network.parameters())

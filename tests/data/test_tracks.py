@@ -1,7 +1,7 @@
 import numpy as np
 
 from violinid.data.tracks import WaveTrack, covering
-from violinid.networks.backbone import build_backbone
+from violinid.networks.registry import build_backbone
 
 
 def test_a_short_take_is_looped_and_a_long_one_covered_to_its_end():

@@ -3,6 +3,9 @@
 import copy
 import json
 import runpy
+import subprocess
+import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -12,15 +15,16 @@ from helpers import BACKBONES, small, without_dropout
 from torch.nn import functional
 
 import violinid
+from violinid.accelerate.swap import accelerate
 from violinid.analysis.section import AS_RECORDED
 from violinid.core.hardware import Compute
 from violinid.core.task import Task
 from violinid.core.tensor_files import load_tensors
 from violinid.inference.model import Model
 from violinid.methods.network import NetworkIdentifier
-from violinid.networks.backbone import backbone_names
 from violinid.networks.front_ends import MelodyImage, SingerFrontEnd
 from violinid.networks.network import Network
+from violinid.networks.registry import backbone_names
 from violinid.networks.upstream import import_upstream
 
 CPU = torch.device("cpu")
@@ -49,6 +53,7 @@ def test_parameter_count(name, arguments, count):
 @pytest.mark.parametrize("name", BACKBONES)
 def test_contract(name, tmp_path):
     network, batch = small(name)
+    accelerate(network)
     labels = torch.tensor([0, 1])
     optimiser = torch.optim.Adam(without_dropout(network).parameters(), 3e-4 if name == "self_attention" else 3e-3)
     for _ in range(40):
@@ -68,14 +73,39 @@ def test_contract(name, tmp_path):
     loaded = violinid.load(tmp_path / "model.ckpt", "cpu").identifier.network
     with torch.no_grad():
         assert network(batch).shape == (2, 3)
-        assert torch.equal(loaded(batch), network(batch))
+        assert torch.equal(accelerate(loaded)(batch), network(batch))
 
 
 @pytest.mark.parametrize("arguments", [{"samples": 16_000}, {"mels": 48}])
 def test_an_input_too_small_for_the_pools_is_named(arguments):
     network = Network("fcn", arguments, Task(["a", "b"]))
     with pytest.raises(violinid.ViolinidError, match="more `samples` or `mels`"):
-        network(torch.randn(2, network.backbone.samples))
+        network.check()
+
+
+def test_importing_the_backbones_loads_no_kernels():
+    script = (
+        "import sys, violinid.networks.network; from violinid.networks.registry import *;"
+        "[backbone_class(name) for name in backbone_names()]; print(*sys.modules)"
+    )
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "violinid.networks.backbones.musicnn" in loaded
+    assert not {"numba", "violinid.accelerate", "pytorch_lightning", "transformers"} & set(loaded)
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_every_layer_is_called_and_the_network_can_be_traced(name):
+    network, batch = small(name)
+    layers = {layer for layer in network.modules() if not list(layer.children())}
+    called = set()
+    hooks = [layer.register_forward_hook(lambda layer, *_: called.add(layer)) for layer in layers]
+    with torch.no_grad():
+        expected = network.eval()(batch[1:])
+        assert called == layers
+        for hook in hooks:
+            hook.remove()
+        with warnings.catch_warnings(action="ignore"):
+            assert torch.allclose(torch.jit.trace(network, batch[:1], check_trace=False)(batch[1:]), expected)
 
 
 def test_front_ends_stay_float32_under_bf16():
@@ -95,7 +125,8 @@ def test_parity_with_the_original_networks(entry, real_data):
         weights = load_tensors(real_data / "published" / entry / "best_model.pth")
     wave, _ = soundfile.read(real_data / "parity/violin_16k.wav", expected["samples"], dtype="float32")
     with torch.no_grad():
-        logits = import_upstream(weights, None)(torch.from_numpy(wave)[None])[0].numpy()
+        network = import_upstream(weights, None)
+        logits = np.array([prepare(network)(torch.from_numpy(wave)[None])[0] for prepare in (copy.copy, accelerate)])
     assert np.abs(logits - expected["logits"]).max() < 1e-3 * np.abs(expected["logits"]).max()
 
 

@@ -23,11 +23,13 @@ def pixels(image: Tensor) -> np.ndarray:
 
 
 def blank(shape: tuple[int, ...], dtype: torch.dtype = torch.float32) -> Tensor:
+    """An uninitialised channels-last image."""
     return torch.empty(shape, dtype=dtype, memory_format=torch.channels_last)
 
 
 @inlined
 def loaded(stored: Any) -> np.float32:
+    """An image's value as float32."""
     if isinstance(stored, np.uint16):
         return np.uint32(np.uint32(stored) << np.uint32(16)).view(np.float32)
     return stored
@@ -35,6 +37,7 @@ def loaded(stored: Any) -> np.float32:
 
 @inlined
 def storable(value: Any, image: np.ndarray) -> Any:
+    """A float32 as a value of ``image``."""
     if isinstance(image.flat[0], np.uint16):
         return np.uint16(np.uint32(np.float32(value).view(np.uint32) + 0x8000) >> 16)
     return value

@@ -22,6 +22,7 @@ def _thin(image: Tensor, weight: Tensor, stride: Size, padding: Size) -> Tensor:
 
 
 def convolve(image: Tensor, weight: Tensor, stride: Size, padding: Size) -> Tensor:
+    """``conv2d`` without a bias, by the quickest kernel for its shape."""
     thin = image.shape[1] <= THIN_CHANNELS
     if thin and (weight.shape[3] > LONG_TAPS or (torch.is_grad_enabled() and weight.requires_grad)):
         return _thin(image, weight, stride, padding)

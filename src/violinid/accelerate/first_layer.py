@@ -12,14 +12,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from violinid.accelerate.compiled import can_loop, pixels
+from violinid.accelerate.compiled import pixels
+from violinid.accelerate.conv_norm import FastConvNorm, padding_of, pool_size
 from violinid.accelerate.convolution import convolve
 from violinid.accelerate.patch_moments import response_moments
-from violinid.accelerate.scaled import Size, blank_peaks, fill_peaks
+from violinid.accelerate.scaled import blank_peaks, fill_peaks
 from violinid.accelerate.sparse_gradient import through_peaks, whole_vectors
 from violinid.accelerate.threads import spread
 from violinid.core.hardware import in_float32
-from violinid.networks.conv_norm import ConvNorm
+from violinid.networks.blocks import Size
 
 
 def _by_frame(image: Tensor) -> Tensor:
@@ -50,31 +51,37 @@ class _SparseGradient(torch.autograd.Function):
         return grad_frames, grad_padded[:, :taps].reshape(filters.shape), grad_padded[:, taps], None, None
 
 
-class FirstLayer(ConvNorm):
-    pool: Size
+class FirstLayer(FastConvNorm):
+    """Unstrided, pooled and rectified. A subclass may know a quicker way to ``search``."""
+
+    @property
+    def window(self) -> Size:
+        """The pool's size."""
+        return pool_size(self.pool) or (1, 1)
 
     def search(self, image: Tensor, weight: Tensor, shift: Tensor, peaks: Tensor, places: Tensor) -> None:
         """Fill in the rectified peaks of a padded image, and their places if ``places`` has room."""
         scales = torch.ones(1, 1, len(shift))
         for clip in (slice(number, number + 1) for number in range(len(image))):
             responses = convolve(image[clip], weight, (1, 1), (0, 0))
-            fill_peaks([responses], scales, shift[None], self.pool, 0.0, peaks[clip], places[clip])
+            fill_peaks([responses], scales, shift[None], self.window, 0.0, peaks[clip], places[clip])
 
     def _found(self, image: Tensor, weight: Tensor, shift: Tensor) -> tuple[Tensor, Tensor]:
-        size = (np.subtract(image.shape[2:], weight.shape[2:]) + 1) // self.pool
+        size = (np.subtract(image.shape[2:], weight.shape[2:]) + 1) // self.window
         dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
         found = blank_peaks((len(image), len(weight), *size), dtype, torch.is_grad_enabled())
         self.search(image.detach(), weight.detach(), shift.detach(), *found)
         return found
 
     def forward(self, image: Tensor) -> Tensor:
-        if self.as_written or not can_loop(image):
+        if not self.loops_on(image):
             return super().forward(image)
-        image = functional.pad(image.float(), (self.padding[1],) * 2 + (self.padding[0],) * 2)
+        bands, time = padding_of(self.conv)
+        image = functional.pad(image.float(), (time, time, bands, bands))
         if not (self.norm.training or torch.is_grad_enabled()):
             return self._found(image, *self.folded())[0]
         frames = _by_frame(image)
         with in_float32(image):
             moments = response_moments(frames, _by_frame(self.conv.weight)) if self.norm.training else None
         weight, shift = self.folded(moments)
-        return _SparseGradient.apply(frames, _by_frame(weight), shift, self.pool, self._found(image, weight, shift))
+        return _SparseGradient.apply(frames, _by_frame(weight), shift, self.window, self._found(image, weight, shift))

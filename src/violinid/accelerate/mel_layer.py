@@ -9,8 +9,8 @@ from torch import Tensor
 from violinid.accelerate.compiled import compiled, pixels
 from violinid.accelerate.first_layer import FirstLayer
 from violinid.accelerate.pooling_loops import find_peaks
-from violinid.accelerate.scaled import Size
 from violinid.accelerate.threads import spread
+from violinid.networks.blocks import Size
 
 WINDOWS_AT_ONCE = 16  # Their responses stay in the nearest cache.
 
@@ -59,12 +59,11 @@ def _convolved_peaks(channels: int) -> Callable[..., None]:
 
 
 class MelLayer(FirstLayer):
-    def __init__(self, outputs: int, pool: Size) -> None:
-        super().__init__(1, outputs, pool=pool)
+    """Convolves and pools a few windows at a time."""
 
     def search(self, image: Tensor, weight: Tensor, shift: Tensor, peaks: Tensor, places: Tensor) -> None:
         bands, taps, shifts = (each.contiguous().numpy() for each in (image[:, 0], weight.flatten(1).T, shift[None]))
         loop = partial(
-            _convolved_peaks(len(weight)), bands, taps.ravel(), shifts, self.pool, pixels(peaks), pixels(places)
+            _convolved_peaks(len(weight)), bands, taps.ravel(), shifts, self.window, pixels(peaks), pixels(places)
         )
         spread(loop, len(peaks) * peaks.shape[2])

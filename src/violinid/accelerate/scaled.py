@@ -17,8 +17,8 @@ from violinid.accelerate.compiled import blank, pixels
 from violinid.accelerate.norm import Moments, norm_factors
 from violinid.accelerate.threads import spread
 from violinid.core.errors import ViolinidError
+from violinid.networks.blocks import Size
 
-Size = tuple[int, int]
 # An image's gradient comes from its peaks and from its moments. The peaks' backward pass runs first and leaves
 # its routing and scale here, so that one pass over the image can add both.
 Handover = list[tuple[loops.Routing, Tensor]]
@@ -69,9 +69,11 @@ class Scaled:
         return self.moments
 
     def mean(self) -> Tensor:
+        """(clips, channels) means over the image."""
         return (self._measured()[0] * self.scale + self.shift).float()
 
     def times(self, gate: Tensor) -> Self:
+        """Times a gate of (clips, channels) or (channels,)."""
         self.scale, self.shift = self.scale * gate, self.shift * gate
         return self
 
@@ -87,6 +89,7 @@ class Scaled:
 
 
 def blank_peaks(shape: tuple[int, ...], dtype: torch.dtype, with_places: bool) -> tuple[Tensor, Tensor]:
+    """Room for the peaks and, if they are wanted, their places."""
     if 0 in shape[2:]:
         raise ViolinidError("This network pools its input away to nothing. Give it more `samples` or `mels`.")
     return blank(shape, dtype), blank((shape[0] * with_places, *shape[1:]), torch.int16)
@@ -95,6 +98,7 @@ def blank_peaks(shape: tuple[int, ...], dtype: torch.dtype, with_places: bool) -
 def fill_peaks(
     images: Sequence[Tensor], scales: Tensor, shift: Tensor, pool: Size, floor: float, peaks: Tensor, places: Tensor
 ) -> None:
+    """Fill ``peaks`` and ``places`` from one or two images with their (images, clips, channels) scales."""
     assert images[0].shape == images[-1].shape  # The compiled loops check no bounds.
     inputs = (pixels(images[0]), pixels(images[-1])), _floats(scales), _floats(shift), pool, floor
     spread(partial(loops.find_peaks, *inputs, pixels(peaks), pixels(places)), peaks.shape[3])

@@ -1,5 +1,7 @@
 """Filters that span much of a one-channel image's height, pooled over all of it."""
 
+from functools import cache
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,7 +9,6 @@ from torch import Tensor
 from violinid.accelerate.compiled import compiled, pixels, storable
 from violinid.accelerate.first_layer import FirstLayer
 from violinid.accelerate.pooling_loops import NOWHERE
-from violinid.accelerate.scaled import Size
 from violinid.accelerate.threads import spread
 from violinid.core.hardware import in_float32
 
@@ -19,6 +20,13 @@ def _waves(length: int, period: int) -> Tensor:
     frequencies = 2 * torch.pi * (torch.arange(period // 2, dtype=torch.float64) + 0.5) / period
     phases = torch.outer(frequencies, torch.arange(length) - (length - 1) / 2)
     return torch.stack([phases.cos(), phases.sin()]).float()
+
+
+@cache
+def _bases(height: int, taps: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The transforms of the image and of the filters, and the inverse, which leads to the filters' places."""
+    period = height + height % 2
+    return _waves(height, period), _waves(taps, period) * 2 / period, _waves(height - taps + 1, period).mT.contiguous()
 
 
 @compiled
@@ -47,17 +55,6 @@ def _mirrored_peaks(halves: np.ndarray, count: int, shift: np.ndarray, peaks: np
 class TallConvNorm(FirstLayer):
     """On a CPU the filters slide by a Fourier transform, with under half of the arithmetic."""
 
-    image_basis: Tensor
-    filter_basis: Tensor
-    inverse: Tensor
-
-    def __init__(self, outputs: int, kernel: Size, height: int) -> None:
-        places, period = height - kernel[0] + 1, height + height % 2
-        super().__init__(1, outputs, kernel, pool=(places, 1), padding=(0, kernel[1] // 2))
-        self.register_buffer("image_basis", _waves(height, period), persistent=False)
-        self.register_buffer("filter_basis", _waves(kernel[0], period) * 2 / period, persistent=False)
-        self.register_buffer("inverse", _waves(places, period).mT.contiguous(), persistent=False)
-
     def stock(self, image: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         # With the filter's height as channels, this is a dense matrix product; with one channel it crawls.
         stacked = image[:, 0].unfold(1, weight.shape[2], 1).permute(0, 3, 1, 2)
@@ -65,17 +62,21 @@ class TallConvNorm(FirstLayer):
 
     def _factors(self, image: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
         """Matrices whose products, (frequencies, clips × frames, filters), are the responses' cosine and sine parts."""
-        spectra = torch.einsum("pfh,bht->fpbt", self.image_basis, image[:, 0])
+        image_basis, filter_basis, _ = _bases(image.shape[2], weight.shape[2])
+        spectra = torch.einsum("pfh,bht->fpbt", image_basis, image[:, 0])
         delayed = spectra.unfold(3, weight.shape[3], 1).movedim(4, 2)
-        cosines, sines = torch.einsum("pfh,cht->pftc", self.filter_basis, weight[:, 0])
+        cosines, sines = torch.einsum("pfh,cht->pftc", filter_basis, weight[:, 0])
         rotations = torch.cat([torch.cat([cosines, sines], 1), torch.cat([-sines, cosines], 1)])
         return torch.cat([delayed, delayed]).flatten(3).flatten(1, 2).mT, rotations
 
     def search(self, image: Tensor, weight: Tensor, shift: Tensor, peaks: Tensor, places: Tensor) -> None:
+        inverse = _bases(image.shape[2], weight.shape[2])[2]
+        if inverse.shape[1] != self.window[0]:  # The pool does not span the whole height.
+            return super().search(image, weight, shift, peaks, places)
         with in_float32(image):
             spectra, rotations = self._factors(image, weight)
-        count = self.inverse.shape[1]
-        upper_half = self.inverse[:, count // 2 :]
+        count = inverse.shape[1]
+        upper_half = inverse[:, count // 2 :]
         all_peaks, all_places = pixels(peaks).reshape(-1), pixels(places).reshape(-1)
 
         def slide(start: int, stop: int) -> None:

@@ -20,6 +20,7 @@ _Callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
 def even_spans(start: int, stop: int, parts: int) -> list[tuple[int, int]]:
+    """``parts`` consecutive (start, stop) pairs of nearly equal length."""
     return list(pairwise(start + (stop - start) * part // parts for part in range(parts + 1)))
 
 

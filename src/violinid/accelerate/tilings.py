@@ -40,6 +40,7 @@ def _unstrided(outputs: int, taps: int) -> Side:
 
 @cache
 def side(outputs: int, taps: int, stride: int) -> Side:
+    """The transforms along one axis of a tile."""
     phases = [_unstrided(outputs, len(range(phase, taps, stride))) for phase in range(min(stride, taps))]
 
     def interleaved(blocks: list[np.ndarray]) -> np.ndarray:
@@ -51,6 +52,7 @@ def side(outputs: int, taps: int, stride: int) -> Side:
 
 
 def can_tile(kernel: Size, stride: Size) -> bool:
+    """Whether there are enough points for this filter."""
     return all(taps * step <= len(POINTS) for taps, step in zip(kernel, stride, strict=True))
 
 

@@ -56,6 +56,9 @@ class Lineage:
             tuple(excerpt.tobytes() for each in prints for excerpt in _excerpts(each, share) if len(excerpt)),
         )
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # It never changes, and may be large.
+
     def __or__(self, other: "Lineage") -> "Lineage":
         return Lineage(self.files | other.files, tuple(dict.fromkeys(self.fingerprints + other.fingerprints)))
 

@@ -15,8 +15,8 @@ from violinid.inference.model import Model
 from violinid.inference.model_file import model_content
 from violinid.methods.network import NetworkIdentifier
 from violinid.methods.registry import identifier_class
-from violinid.networks.backbone import backbone_class, backbone_names
 from violinid.networks.published import BLOB_HASHES, DATASETS, blob_hash, published_file
+from violinid.networks.registry import backbone_class, backbone_names
 from violinid.networks.upstream import import_upstream, upstream_name
 
 

@@ -1,10 +1,10 @@
 """The output of a network's frozen stages, computed once and cached like any other feature."""
 
-import copy
 import hashlib
 
 import numpy as np
 
+from violinid.accelerate.swap import running_copy
 from violinid.analysis.section import Section
 from violinid.core.hardware import Compute
 from violinid.core.protocols import Features
@@ -20,14 +20,13 @@ class FrozenStages:
 
     def __init__(self, network: Network, depth: int, overlap: int, compute: Compute) -> None:
         self.backbone, self.overlap, self.compute = network.backbone, overlap, compute
-        self.stages = copy.deepcopy(network.divided(depth)[0])
+        self.stages = running_copy(network.backbone.stages[:depth], compute)
         settings = network.name, network.arguments, depth, overlap, compute.lightning_precision, compute.fast_kernels
         digest = hashlib.sha256(repr(settings).encode())
         for weight in self.stages.state_dict().values():
             digest.update(weight.cpu().numpy().tobytes())
         self.key = digest.hexdigest()
-        silence = np.zeros((2, self.backbone.samples) if self.backbone.melody else self.backbone.samples, np.float32)
-        self.none = infer(self.stages, [silence], compute).numpy()
+        self.none = infer(self.stages, network.silence(1).numpy(), compute).numpy()
         self.bytes_a_second = self.none.nbytes * overlap * self.backbone.rate / self.backbone.samples
         self.none = self.none[:0]
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from violinid.accelerate.swap import running_copy
 from violinid.core.errors import ViolinidError
 from violinid.core.hardware import Compute
 from violinid.core.task import Task
@@ -29,6 +30,7 @@ class NetworkIdentifier(Enrols, ScoresClips):
     def __init__(self, network: Network, vote: str, compute: Compute, class_means: np.ndarray | None = None) -> None:
         """``class_means`` are (classes, width) mean embeddings, which only fine-tuning measures."""
         self.network, self.vote, self.compute, self.class_means = network.eval(), vote, compute, class_means
+        self._running = running_copy(network.backbone, compute)
         self.classes, self.multi_label = network.task.classes, network.task.multi_label
 
     @property
@@ -36,7 +38,7 @@ class NetworkIdentifier(Enrols, ScoresClips):
         return input_extractors(self.network.backbone, self.compute)
 
     def _clip_scores(self, embeddings: torch.Tensor) -> torch.Tensor:
-        head = self.network.head.cpu()
+        head = self.network.head
         with torch.no_grad():
             logits = torch.cat([head(chunk) for chunk in embeddings.split(256)])
         if self.multi_label:
@@ -51,7 +53,7 @@ class NetworkIdentifier(Enrols, ScoresClips):
         embeddings = torch.empty(0, backbone.width)
         if any(track.clips for track in tracks):
             clips = (track.clip(position) for track in tracks for position in covering(track))
-            embeddings = infer(backbone, clips, self.compute)
+            embeddings = infer(self._running, clips, self.compute)
         counts = [track.clips for track in tracks]
         parts = zip(self._clip_scores(embeddings).split(counts), embeddings.split(counts), strict=True)
         windows = []
@@ -76,7 +78,7 @@ class NetworkIdentifier(Enrols, ScoresClips):
             raise ViolinidError("Only a fine-tuned model can take a new performer. Run `violinid finetune` first.")
         clips = np.concatenate([each.stats["embedding"] for each in self.summarise(extracted)])
         means = np.vstack([self.class_means, clips.mean(0)])
-        network = copy.deepcopy(self.network).cpu()
+        network = copy.deepcopy(self.network)
         old = network.head
         weight, bias = old.linear.weight.detach().numpy(), old.linear.bias.detach().numpy()
         logits = means @ weight.T + bias

@@ -1,48 +1,39 @@
-"""What every backbone declares, and how one is found by name."""
+"""What every backbone declares."""
 
-import importlib
-import pkgutil
 from collections import OrderedDict
 from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from violinid.core.errors import ViolinidError, require_choice
-from violinid.networks import backbones
+USER_BACKBONES: dict[str, type["Backbone"]] = {}  # Those that are defined outside the package, by class name.
 
 
 class Backbone(nn.Module):
-    """From (batch, samples) waveforms to (batch, width) embeddings, through named stages."""
+    """From (batch, samples) waveforms to (batch, width) embeddings, through named stages.
+
+    Defining a subclass makes it known by its class name, as ``model=NAME``. Its arguments come from ``model.network``
+    and are stored in the model file, so they must be plain values.
+    """
 
     input: ClassVar[str] = "wave"  # The feature that its clips are cut from.
-    rate: ClassVar[int] = 16_000
+    rate: int = 16_000  # Hz.
     dropout: ClassVar[float] = 0.5  # Before the output layer.
     published_as: ClassVar[str | None] = None  # Its folder among the published weights.
     source_arguments: ClassVar[dict[str, dict[str, Any]]] = {}  # Where a source set has a variant of its own.
     melody: str | None = None  # A CREPE size, if the input is (batch, waveform and pitch, samples).
     neighbours: int | None = None  # k, if it classifies by stored neighbours.
 
-    def __init__(self, samples: int, width: int, body: dict[str, nn.Module], head: dict[str, nn.Module]) -> None:
-        """``head`` holds the stages that still learn when only the head is tuned."""
+    def __init_subclass__(cls) -> None:
+        if not cls.__module__.startswith(f"{__package__}."):
+            USER_BACKBONES[cls.__name__] = cls
+
+    def __init__(
+        self, samples: int, width: int, body: dict[str, nn.Module], head: dict[str, nn.Module] | None = None
+    ) -> None:
+        """``samples`` is a clip's length. ``head`` holds the stages that still learn when only the head is tuned."""
         super().__init__()
         self.samples, self.width, self.body_depth = samples, width, len(body)
-        self.stages = nn.Sequential(OrderedDict(body | head))
+        self.stages = nn.Sequential(OrderedDict(body | (head or {})))
 
     def forward(self, wave: Tensor) -> Tensor:
         return self.stages(wave)
-
-
-def backbone_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(backbones.__path__)]
-
-
-def backbone_class(name: str) -> type[Backbone]:
-    require_choice("model", name, backbone_names())
-    return importlib.import_module(f"{backbones.__name__}.{name}").BACKBONE
-
-
-def build_backbone(name: str, arguments: dict[str, Any]) -> Backbone:
-    try:
-        return backbone_class(name)(**arguments)
-    except TypeError as error:
-        raise ViolinidError(f"{name} cannot be built from {arguments}: {error}.") from error

@@ -1,6 +1,6 @@
 """Running a network, or a part of one, over many clips."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
@@ -19,17 +19,15 @@ def _batch_size(samples: int, device: torch.device) -> int:
     return max(GPU_SAMPLES // samples, 1)
 
 
-def batches(module: nn.Module, clips: Iterable[np.ndarray], compute: Compute) -> Iterator[Tensor]:
-    """The module's outputs, on the CPU. Batches are filled from ``clips`` whichever files they come from."""
+def infer(module: nn.Module, clips: Iterable[np.ndarray], compute: Compute) -> Tensor:
+    """(clips, …) float32 outputs of the module in eval mode, on the CPU. There must be a clip.
+
+    Batches are filled from ``clips`` whichever files they come from.
+    """
     module.eval().to(compute.device)
-    clips = iter(clips)
+    clips, outputs = iter(clips), []
     for first in clips:
         others = islice(clips, _batch_size(first.shape[-1], compute.device) - 1)
         with torch.no_grad(), compute.autocast():
-            output = module(torch.from_numpy(np.stack([first, *others])).to(compute.device))
-        yield output.float().cpu()
-
-
-def infer(module: nn.Module, clips: Iterable[np.ndarray], compute: Compute) -> Tensor:
-    """(clips, …) float32 outputs of the module in eval mode, on the CPU. There must be a clip."""
-    return torch.cat(list(batches(module, clips, compute)))
+            outputs.append(module(torch.from_numpy(np.stack([first, *others])).to(compute.device)).float().cpu())
+    return torch.cat(outputs)

@@ -1,23 +1,42 @@
-"""Blocks that several backbones share."""
+"""Blocks that several backbones share. An image is (batch, channels, bands, frames); 1-D networks have one band."""
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from violinid.accelerate.compiled import can_loop
-from violinid.accelerate.convolution import convolve
-from violinid.accelerate.mel_layer import MelLayer
-from violinid.accelerate.scaled import Scaled, Size, peaks
 from violinid.core.hardware import in_float32
-from violinid.networks.conv_norm import ConvNorm, rectified
+
+Size = tuple[int, int]
+
+
+class ConvNorm(nn.Module):
+    """Convolution, batch norm, ReLU unless ``relu`` is off, and max-pool if ``pool`` is given."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: Size = (3, 3),
+        stride: Size = (1, 1),
+        pool: Size | None = None,
+        padding: Size | None = None,
+        relu: bool = True,
+    ) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding or (kernel[0] // 2, kernel[1] // 2))
+        self.norm = nn.BatchNorm2d(outputs)
+        self.relu = nn.ReLU() if relu else nn.Identity()
+        self.pool = nn.MaxPool2d(pool) if pool else nn.Identity()
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.pool(self.relu(self.norm(self.conv(image))))
 
 
 class Residual(nn.Module):
-    """Two convolutions and a shortcut, which is a convolution too where ``project`` is set."""
+    """Two convolutions and a shortcut, which is a convolution too where ``project`` is set.
 
-    as_written = False
+    ``gated`` adds squeeze-and-excitation to the main branch.
+    """
 
     def __init__(
         self,
@@ -31,33 +50,38 @@ class Residual(nn.Module):
     ) -> None:
         super().__init__()
         self.first = ConvNorm(inputs, outputs, kernel, stride)
-        self.second = ConvNorm(outputs, outputs, kernel)
-        self.shortcut = ConvNorm(inputs, outputs, kernel, stride) if project else None
+        self.second = ConvNorm(outputs, outputs, kernel, relu=False)
+        self.shortcut = ConvNorm(inputs, outputs, kernel, stride, relu=False) if project else nn.Identity()
         self.gate = (
             nn.Sequential(nn.Linear(outputs, outputs), nn.ReLU(), nn.Linear(outputs, outputs), nn.Sigmoid())
             if gated
             else None
         )
-        self.pool = pool
-
-    def _fused(self, image: Tensor) -> Tensor:
-        main = self.second.scaled(self.first(image))
-        shortcut = self.shortcut.scaled(image) if self.shortcut else Scaled(image)
-        return peaks(main.times(self.gate(main.mean())) if self.gate else main, shortcut, pool=self.pool)
+        self.relu = nn.ReLU()
+        self.pool = nn.MaxPool2d(pool) if pool else nn.Identity()
 
     def forward(self, image: Tensor) -> Tensor:
-        if can_loop(image) and not self.as_written:
-            return self._fused(image)
-        main = self.second.normed(self.first(image))
-        shortcut = self.shortcut.normed(image) if self.shortcut else image
+        main = self.second(self.first(image))
         if self.gate:
-            total = torch.addcmul(shortcut, main, self.gate(main.mean((2, 3)))[:, :, None, None])
-        else:
-            total = main + shortcut
-        return rectified(total, self.pool, self.as_written)
+            main = main * self.gate(main.mean((2, 3)))[:, :, None, None]
+        return self.pool(self.relu(main + self.shortcut(image)))
+
+
+class SingerBlock(nn.Module):
+    """Convolution, ELU, then batch norm, max-pool and dropout."""
+
+    def __init__(self, inputs: int, outputs: int, pool: Size) -> None:
+        super().__init__()
+        self.conv, self.elu = nn.Conv2d(inputs, outputs, 3, padding=1), nn.ELU()
+        self.norm, self.pool, self.dropout = nn.BatchNorm2d(outputs), nn.MaxPool2d(pool), nn.Dropout(0.1)
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.dropout(self.pool(self.norm(self.elu(self.conv(image)))))
 
 
 class TimeMax(nn.Module):
+    """From an image to (batch, channels): the largest value of each."""
+
     def forward(self, image: Tensor) -> Tensor:
         return image.amax((2, 3))
 
@@ -84,32 +108,8 @@ class Recurrent(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         with in_float32(image):
-            steps, _ = self.gru(image.amax(2).transpose(1, 2).float())
+            steps, _ = self.gru(image.amax(2).transpose(1, 2).to(self.gru.weight_ih_l0.dtype))
             return (self.attention(steps).softmax(1) * steps).sum(1) if self.attention else steps[:, -1]
-
-
-class SingerBlock(nn.Module):
-    """Convolution, ELU, then batch norm, max-pool and dropout."""
-
-    as_written = False
-
-    def __init__(self, inputs: int, outputs: int, pool: Size) -> None:
-        super().__init__()
-        self.conv = nn.Conv2d(inputs, outputs, 3, padding=1)
-        self.norm, self.pool, self.dropout = nn.BatchNorm2d(outputs), pool, nn.Dropout(0.1)
-
-    def forward(self, image: Tensor) -> Tensor:
-        if self.as_written or not can_loop(image):
-            return self.dropout(functional.max_pool2d(self.norm(functional.elu(self.conv(image))), self.pool))
-        response, bias = convolve(image, self.conv.weight, (1, 1), (1, 1)), self.conv.bias
-        assert bias is not None
-        if self.training:
-            normed = Scaled(functional.elu_(response + bias[:, None, None].to(response.dtype))).normed(self.norm, None)
-            return self.dropout(peaks(normed, pool=self.pool, floor=-torch.inf))
-        # ELU rises, so the pool can come first if channels with a negative scale take their minimum.
-        sign = torch.ones_like(bias).copysign(self.norm.weight.detach())
-        pooled = peaks(Scaled(response).times(sign), pool=self.pool, floor=-torch.inf)
-        return self.norm(functional.elu_(torch.addcmul(bias[:, None, None], pooled, sign[:, None, None])))
 
 
 class SingerConvolutions(nn.Module):
@@ -127,14 +127,16 @@ class SingerConvolutions(nn.Module):
 
 
 def numbered(blocks: Sequence[nn.Module]) -> dict[str, nn.Module]:
+    """The blocks as stages named layer1, layer2 and so on."""
     return {f"layer{number}": block for number, block in enumerate(blocks, 1)}
 
 
-def pooling_stack(channels: Sequence[int], pools: Sequence[Size]) -> dict[str, nn.Module]:
-    sizes = zip(channels, channels[1:], pools[1:], strict=False)
-    later = (ConvNorm(inputs, outputs, pool=pool) for inputs, outputs, pool in sizes)
-    return numbered([MelLayer(channels[0], pools[0]), *later])
-
-
 def residual_stack(channels: Sequence[int], strides: Sequence[Size]) -> dict[str, nn.Module]:
+    """Strided residual blocks with these output channels, on an image of one channel."""
     return numbered([Residual(*sizes) for sizes in zip([1, *channels], channels, strides, strict=False)])
+
+
+def pooling_stack(channels: Sequence[int], pools: Sequence[Size]) -> dict[str, nn.Module]:
+    """Pooled 3×3 layers with these output channels, on an image of one channel."""
+    sizes = zip([1, *channels], channels, pools, strict=False)
+    return numbered([ConvNorm(inputs, outputs, pool=pool) for inputs, outputs, pool in sizes])

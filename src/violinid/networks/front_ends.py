@@ -1,4 +1,4 @@
-"""From waveform to a (batch, channels, bands, frames) image in dB. Always float32."""
+"""From waveform to a (batch, channels, bands, frames) image in dB. Spectra are float32 under any precision."""
 
 import numpy as np
 import torch
@@ -16,10 +16,12 @@ def _decibels(wave: Tensor, bank: Tensor) -> Tensor:
         window = torch.hann_window(FFT, device=wave.device)
         spectrum = torch.stft(wave.float(), FFT, HOP, window=window, return_complex=True).transpose(1, 2)
         power = spectrum.real.square().addcmul_(spectrum.imag, spectrum.imag)
-        return 10 * (power @ bank).clamp(min=1e-10).log10()
+        return (10 * (power @ bank.float()).clamp(min=1e-10).log10()).to(bank.dtype)
 
 
 class MelFrontEnd(nn.Module):
+    """From (batch, samples) to a normalised (batch, 1, mels, frames) image, with a frame every 16 ms."""
+
     bank: Tensor
 
     def __init__(self, mels: int) -> None:
@@ -80,4 +82,4 @@ class MelodyImage(nn.Module):
     def forward(self, pitch: Tensor) -> Tensor:
         frames = nn.functional.pad(pitch, (0, 1))[:, ::HOP].contiguous()
         rows = torch.arange(128, device=pitch.device)[:, None]
-        return ((torch.bucketize(frames, self.edges)[:, None] == rows) & (frames[:, None] > 0)).float()
+        return ((torch.bucketize(frames, self.edges)[:, None] == rows) & (frames[:, None] > 0)).to(self.edges.dtype)

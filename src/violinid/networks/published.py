@@ -6,7 +6,7 @@ from pathlib import Path
 
 from violinid.core.errors import ViolinidError
 from violinid.core.files import cache_home
-from violinid.networks.backbone import backbone_class
+from violinid.networks.registry import backbone_class
 
 URL = "https://github.com/minzwon/sota-music-tagging-models/raw/36aa13b7205ff156cf4dcab60fd69957da453151/models"
 DATASETS = ("mtat", "msd", "jamendo")

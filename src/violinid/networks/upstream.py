@@ -53,6 +53,7 @@ RENAMES: list[tuple[str, Any]] = [
 
 
 def upstream_name(weights: dict[str, Any]) -> str | None:
+    """The backbone that a state dict is for, if it is one of upstream's."""
     return next((name for key, name in SIGNATURES.items() if key in weights), None)
 
 

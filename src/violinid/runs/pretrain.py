@@ -29,8 +29,9 @@ from violinid.features.overview import Overview
 from violinid.features.waveform import input_extractors
 from violinid.inference.model import Model
 from violinid.methods.network import NetworkIdentifier
-from violinid.networks.backbone import Backbone, backbone_class, build_backbone
+from violinid.networks.backbone import Backbone
 from violinid.networks.network import Network
+from violinid.networks.registry import backbone_class, build_backbone
 from violinid.report.run import run_report
 from violinid.runs.common import compute_for, data_path, describe_run
 from violinid.runs.outputs import finish, write_split

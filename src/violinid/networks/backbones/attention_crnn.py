@@ -6,6 +6,8 @@ from violinid.networks.front_ends import SingerFrontEnd
 
 
 class AttentionRecurrent(Backbone):
+    """Four convolutional blocks on 128 mels, and a GRU with attention."""
+
     dropout = 0.3
 
     def __init__(self, samples: int = 80_000) -> None:

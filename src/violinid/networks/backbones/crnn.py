@@ -6,6 +6,8 @@ from violinid.networks.front_ends import MelFrontEnd
 
 
 class ConvolutionalRecurrent(Backbone):
+    """Four pooled convolutions, and a GRU's last step."""
+
     published_as = "crnn"
 
     def __init__(self, mels: int = 96, samples: int = 464_000) -> None:

@@ -10,6 +10,8 @@ from violinid.networks.front_ends import MelodyImage, SingerFrontEnd
 
 
 class Branches(nn.Module):
+    """From (batch, waveform and pitch in Hz, samples) to (batch, 256, 1, steps)."""
+
     def __init__(self) -> None:
         super().__init__()
         self.sound = nn.Sequential(SingerFrontEnd(), SingerConvolutions())
@@ -20,6 +22,8 @@ class Branches(nn.Module):
 
 
 class MelodyRecurrent(Backbone):
+    """``crepe`` is the size of the pitch tracker."""
+
     dropout = 0.3
 
     def __init__(self, samples: int = 80_000, crepe: str = "tiny") -> None:

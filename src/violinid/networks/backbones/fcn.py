@@ -6,6 +6,8 @@ from violinid.networks.front_ends import MelFrontEnd
 
 
 class FullyConvolutional(Backbone):
+    """Five pooled convolutions."""
+
     published_as = "fcn"
 
     def __init__(self, mels: int = 96, samples: int = 464_000) -> None:

@@ -1,18 +1,18 @@
 """The harmonic network of Won, Chun, Nieto and Serra (2020)."""
 
-from violinid.accelerate.first_layer import FirstLayer
 from violinid.networks.backbone import Backbone
-from violinid.networks.blocks import Neck, Residual, TimeMax, numbered
-from violinid.networks.conv_norm import ConvNorm
+from violinid.networks.blocks import ConvNorm, Neck, Residual, TimeMax, numbered
 from violinid.networks.front_ends import HarmonicFrontEnd
 
 
 class Harmonic(Backbone):
+    """Learned harmonic filters, and seven convolutional blocks."""
+
     published_as = "hcnn"
 
     def __init__(self, samples: int = 80_000) -> None:
         layers = [
-            FirstLayer(6, 128, pool=(2, 2)),
+            ConvNorm(6, 128, pool=(2, 2)),
             *(Residual(128, 128, pool=(2, 2), project=False) for _ in range(3)),
             ConvNorm(128, 256, pool=(2, 2)),
             *(Residual(256, 256, pool=(2, 3), project=False) for _ in range(2)),

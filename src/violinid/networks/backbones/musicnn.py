@@ -5,19 +5,22 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from violinid.accelerate.tall_filters import TallConvNorm
 from violinid.networks.backbone import Backbone
-from violinid.networks.blocks import Neck
-from violinid.networks.conv_norm import ConvNorm
+from violinid.networks.blocks import ConvNorm, Neck
 from violinid.networks.front_ends import MelFrontEnd
 
 FILTER_CHANNELS = 2 * 204 + 3 * 51
 
 
 class Filters(nn.Module):
+    """From a mel image to (batch, 561, 1, frames)."""
+
     def __init__(self, mels: int) -> None:
         super().__init__()
-        self.tall = nn.ModuleList(TallConvNorm(204, (int(share * mels), 7), mels) for share in (0.7, 0.4))
+        heights = [int(share * mels) for share in (0.7, 0.4)]
+        self.tall = nn.ModuleList(
+            ConvNorm(1, 204, (height, 7), pool=(mels - height + 1, 1), padding=(0, 3)) for height in heights
+        )
         self.long = nn.ModuleList(ConvNorm(1, 51, (1, length)) for length in (129, 65, 33))
 
     def forward(self, image: Tensor) -> Tensor:
@@ -26,6 +29,8 @@ class Filters(nn.Module):
 
 
 class Middle(nn.Module):
+    """Three layers over time, then the maximum and the mean of all their outputs and their input."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(ConvNorm(inputs, width, (1, 7)) for inputs in (FILTER_CHANNELS, width, width))
@@ -38,6 +43,8 @@ class Middle(nn.Module):
 
 
 class Musicnn(Backbone):
+    """``wide`` is the larger variant that was trained on MSD."""
+
     published_as = "musicnn"
     source_arguments: ClassVar[dict[str, dict[str, Any]]] = {"msd": {"wide": True}}
 

@@ -9,6 +9,8 @@ from violinid.networks.blocks import Neck, Residual, TimeMax, numbered
 
 
 class SampleLevel(Backbone):
+    """Eleven gated residual blocks on the waveform."""
+
     published_as = "se"
 
     def __init__(self, samples: int = 59_049) -> None:

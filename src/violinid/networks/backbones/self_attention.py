@@ -13,6 +13,8 @@ WIDTH, HEADS = 256, 8
 
 
 class EncoderLayer(nn.Module):
+    """A Transformer layer on (batch, tokens, 256), with its norms after the sums."""
+
     def __init__(self) -> None:
         super().__init__()
         self.query, self.key, self.value, self.merge = (nn.Linear(WIDTH, WIDTH) for _ in range(4))
@@ -48,6 +50,8 @@ class Encoder(nn.Module):
 
 
 class SelfAttention(Backbone):
+    """Seven residual blocks, and two Transformer layers."""
+
     published_as = "attention"
 
     def __init__(self, mels: int = 128, samples: int = 240_000) -> None:

@@ -6,6 +6,8 @@ from violinid.networks.front_ends import MelFrontEnd
 
 
 class ShortChunk(Backbone):
+    """Seven strided residual blocks."""
+
     published_as = "short_res"
 
     def __init__(self, mels: int = 128, samples: int = 59_049) -> None:
