@@ -12,9 +12,9 @@ $(READY): pyproject.toml
 
 # Pretrain on synthetic tags, fine-tune on synthetic players, and name the player of a piece that neither heard.
 demo: $(READY)
-	$(BIN)/python train.py model=musicnn data=demo_tags training.epochs=4 training.learning_rate=1e-3 hydra.run.dir=$(DEMO)/pretrained
+	$(BIN)/python train.py model=musicnn data=demo_tags training.epochs=4 training.learning_rate=1e-3 --out $(DEMO)/pretrained
 	$(BIN)/python finetune.py model=musicnn pretrained=$(DEMO)/pretrained/model.ckpt data=demo data.path=$(DEMO)/audio \
-		training.tune=head split.folds=5 hydra.run.dir=$(DEMO)/finetuned
+		training.tune=head split.folds=5 --out $(DEMO)/finetuned
 	$(BIN)/violinid identify $(DEMO)/finetuned/model.ckpt $(DEMO)/audio/unseen
 
 test: $(READY)

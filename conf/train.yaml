@@ -1,7 +1,11 @@
 defaults:
+  - base  # The defaults of Settings.
   - common
   - model: musicnn  # Each network brings its recipe from recipe/.
   - data: demo_tags
+  - trainer: default
+  - callbacks: default
+  - logger: tensorboard
   - _self_
   - experiment: null
   - override hydra/job_logging: none

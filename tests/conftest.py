@@ -3,15 +3,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import run
 
 from violinid.allocator import keep_pages
-
-keep_pages()  # Before torch makes its first tensor.
-
-from helpers import run  # noqa: E402
-
-from violinid.data.demo import write_take  # noqa: E402
+from violinid.data import demo
+from violinid.data.demo import write_take
 from violinid.data.synth import Piece, Player
+
+keep_pages()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -56,6 +55,24 @@ def players(tmp_path_factory):
             lines += [f"{path},{name},p{number}"] * listed
     (folder / "takes.csv").write_text("\n".join(lines) + "\n")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tags(tmp_path_factory):
+    """demo_tags with 15 clips: 10 to learn from, 2 to validate on and 3 to test on."""
+    folder = tmp_path_factory.mktemp("tags")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(demo, "TAGGED_CLIPS", 15)
+        demo.demo_tags_manifest(folder)
+    return ["data=demo_tags", f"data.path={folder}"]
+
+
+@pytest.fixture
+def brief(players, tmp_path):
+    """Two players, three short takes of each."""
+    rows = [f"{players}/{name}/{piece}.flac,{name},1.5" for name in ("ann", "bo") for piece in range(3)]
+    (tmp_path / "brief.csv").write_text("\n".join(["path,performer,end", *rows]))
+    return tmp_path / "brief.csv"
 
 
 @pytest.fixture(scope="session")

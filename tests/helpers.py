@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -21,6 +22,7 @@ from violinid.networks.network import Network
 
 ROOT = Path(__file__).resolve().parents[1]
 # One second of each take, so that a test can afford to train a full-size network.
+SMALL = ["--code", ROOT / "tests/tiny_networks.py", "model=Small"]
 QUICK_NETWORK = ["model.network.samples=16000", "training.epochs=1", "training.batch_size=8"]
 
 
@@ -72,6 +74,13 @@ main()
         [sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True, timeout=200
     )
     assert done.returncode == -9, done.stderr
+
+
+def manual_code(folder, name):
+    """The Python examples of docs/architecture.md as a file, and its commands."""
+    text = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    (folder / name).write_text("\n\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)))
+    return re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
 
 
 def results(folder):

@@ -1,6 +1,2 @@
-defaults:
-  - mtat
-  - _self_
-
 name: artist20
 kind: artists

@@ -1,7 +1,3 @@
-defaults:
-  - manifest
-  - _self_
-
 name: concerto
 pattern: "{performer}/{piece}/{movement}.*"
 album_from_tags: true

@@ -1,6 +1,2 @@
-defaults:
-  - manifest
-  - _self_
-
 name: demo
-fusion_pretrained: none
+fusion_pretrained: none  # The synthetic sets need no download.

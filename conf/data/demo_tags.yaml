@@ -1,6 +1,3 @@
-defaults:
-  - mtat
-  - _self_
-
 name: demo_tags
+kind: tags
 shortest_seconds: 0

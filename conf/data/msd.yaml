@@ -1,5 +1,2 @@
-defaults:
-  - mtat
-  - _self_
-
 name: msd
+kind: tags

@@ -1,6 +1,2 @@
-defaults:
-  - manifest
-  - _self_
-
 name: solo
 pattern: "{performer}/{instrument}/*"

@@ -3,11 +3,9 @@
 epochs: 1000
 batch_size: 100
 learning_rate: 1e-4
+cosine: false
 weight_decay: 0.0
-sgd_from: []
-sgd_rates: []
 patience: 20
 monitor: f1
 vote: majority
-crops_per_track: null
 balance: false

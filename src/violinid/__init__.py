@@ -2,26 +2,53 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 from violinid.core.errors import ViolinidError
 from violinid.core.numba_cache import place_numba_cache
 
 if TYPE_CHECKING:
-    from os import PathLike
+    from violinid.accelerate.swap import accelerate as with_fast_kernels
+    from violinid.core.settings import DataSettings, EvaluateSettings, Recipe, SplitSettings, TrainerSettings
+    from violinid.inference.loading import open_model as load
+    from violinid.methods.base import Identifier, Method
+    from violinid.methods.registry import register_method
+    from violinid.methods.views import View
+    from violinid.networks.backbone import Backbone
+    from violinid.runs.api import finetune, setup, train
+    from violinid.training.callbacks import SwitchToSGD
+    from violinid.training.datamodule import ClipDataModule
+    from violinid.training.module import NetworkModule
 
-    from violinid.inference.model import Model
-
-__all__ = ["ViolinidError", "load"]
+# Each is imported when first used, so that importing the package does not import torch.
+_HOMES = {
+    "load": "inference.loading:open_model",
+    "with_fast_kernels": "accelerate.swap:accelerate",
+    **{name: f"runs.api:{name}" for name in ("finetune", "train", "setup")},
+    **{
+        name: f"core.settings:{name}"
+        for name in ("DataSettings", "EvaluateSettings", "Recipe", "SplitSettings", "TrainerSettings")
+    },
+    "NetworkModule": "training.module:NetworkModule",
+    "ClipDataModule": "training.datamodule:ClipDataModule",
+    "SwitchToSGD": "training.callbacks:SwitchToSGD",
+    "Backbone": "networks.backbone:Backbone",
+    "View": "methods.views:View",
+    "Method": "methods.base:Method",
+    "Identifier": "methods.base:Identifier",
+    "register_method": "methods.registry:register_method",
+}
+__all__ = [
+    "Backbone", "ClipDataModule", "DataSettings", "EvaluateSettings", "Identifier", "Method", "NetworkModule", "Recipe",
+    "SplitSettings", "SwitchToSGD", "TrainerSettings", "View", "ViolinidError", "finetune", "load", "register_method",
+    "setup", "train", "with_fast_kernels",
+]  # fmt: skip
 
 place_numba_cache()
 
 
-def load(model: str | PathLike[str], device: str = "auto") -> Model:
-    """Open a model file, a published tagger such as ``mtat/musicnn``, or one of upstream's ``.pth`` files.
-
-    ``device`` is ``auto``, ``cpu`` or a torch device name. Raises ViolinidError if the file is unusable.
-    """
-    from violinid.inference.loading import open_model  # Importing the package must not import torch.
-
-    return open_model(model, device)
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'violinid' has no attribute '{name}'")
+    return resolve_name(f"violinid.{_HOMES[name]}")

@@ -26,6 +26,7 @@ COMMANDS = (
     "check",
     "report",
     "download",
+    "export",
 )
 
 

@@ -31,25 +31,27 @@ def values(rows, members, column):
     return {rows[index].value(column) for index in members}
 
 
+@st.composite
+def possible_splits(draw):
+    """Everyone plays in three groups that nothing links. Further rows join one of them, or stand alone."""
+    group, few = st.integers(0, 5), st.integers(0, 2)
+    entries = [(number, who, 0, 0, 0) for number in range(3) for who in "abc"]
+    entries += draw(st.lists(st.tuples(group, st.sampled_from("abc"), few, few, few), max_size=30))
+    return [
+        row(f"{number}/{path}", who, start, session=f"{number}/{session}", piece=f"{number}/{piece}")
+        for start, (number, who, path, session, piece) in enumerate(draw(st.permutations(entries)))
+    ]
+
+
 @settings(derandomize=True, deadline=None, database=None, max_examples=200)
 @given(
-    st.lists(
-        st.tuples(st.integers(0, 40), st.sampled_from("abc"), st.integers(0, 9), st.integers(0, 5)),
-        min_size=10,
-        max_size=40,
-    ),
+    possible_splits(),
     st.sampled_from([None, "session", "piece", "recording"]),
     st.sampled_from([1, 2, 3, "all"]),
     st.integers(0, 9),
 )
-def test_no_group_is_on_two_sides_and_no_recording_is_lost(entries, by, folds, seed):
-    rows = [
-        row(path, who, start, session=session, piece=piece) for start, (path, who, session, piece) in enumerate(entries)
-    ]
-    try:
-        split = split_rows(rows, by, folds, seed)
-    except ViolinidError:
-        return
+def test_no_group_is_on_two_sides_and_no_recording_is_lost(rows, by, folds, seed):
+    split = split_rows(rows, by, folds, seed)
     everyone = set(values(rows, range(len(rows)), "performer"))
     for fold in split.folds:
         assert sorted([*fold.train, *fold.valid, *fold.test]) == list(range(len(rows)))

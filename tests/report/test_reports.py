@@ -47,6 +47,23 @@ def test_names_stay_text_in_a_spreadsheet(odd_run):
     assert {row["performer"] for row in table(odd_run / "predictions.csv")} == {ODD_NAME, "'=SUM($A$1)", "_漢字"}
 
 
+def test_no_run_hides_another(brief, tmp_path):
+    run("finetune", brief, "-m", "model=gestures", "data.keep=violin,all", "--out", tmp_path / "sweep")
+    base = results(tmp_path / "sweep/0")
+    assert base["settings"]["data"]["tracker"] == "comb"
+    melodia = base["settings"] | {"data": base["settings"]["data"] | {"tracker": "melodia"}}
+    for name, changes in {"2": {"settings": melodia}, "3": {"recording": {"macro_f1": 0.123}}}.items():
+        (tmp_path / "sweep" / name).mkdir()
+        (tmp_path / f"sweep/{name}/results.json").write_text(json.dumps(base | changes))
+    run("report", tmp_path / "sweep", "--out", tmp_path)
+    assert [row["model"].removeprefix("gestures data.keep=") for row in table(tmp_path / "comparison.csv")] == [
+        "violin data.tracker=comb",
+        "all data.tracker=comb",
+        "violin data.tracker=melodia",
+        f"violin data.tracker=comb ({tmp_path}/sweep/3)",
+    ]
+
+
 def test_runs_are_tabled_by_protocol_setting_and_seed(fusion_run, tmp_path):
     base = results(fusion_run)
     variants = [

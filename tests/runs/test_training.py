@@ -4,13 +4,11 @@ import shutil
 
 import pytest
 import torch
-from helpers import BACKBONES, QUICK_NETWORK, json_lines, killed_at, results, run, run_process, table
+from helpers import BACKBONES, QUICK_NETWORK, json_lines, results, run, run_process, table
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import violinid
 from violinid.data import demo
-from violinid.training.learner import Learner
-from violinid.training.progress import Progress
 
 SINGER_NETS = ("crnnm", "attention_crnn", "attention_crnn_knn")
 
@@ -20,23 +18,13 @@ def weights(folder):
 
 
 @pytest.fixture(scope="module")
-def tags(tmp_path_factory):
-    """demo_tags with 15 clips: 10 to learn from, 2 to validate on and 3 to test on."""
-    folder = tmp_path_factory.mktemp("tags")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(demo, "TAGGED_CLIPS", 15)
-        demo.demo_tags_manifest(folder)
-    return ["data=demo_tags", f"data.path={folder}"]
-
-
-@pytest.fixture(scope="module")
 def singers(tmp_path_factory):
-    """The demo set, in three pieces."""
+    """The other synthetic players, in three pieces."""
     folder = tmp_path_factory.mktemp("demo")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(demo, "PIECES", 3)
-        demo.demo_manifest(folder)
-    return ["data=demo", f"data.path={folder}", "training.crops_per_track=1"]
+        demo.demo_players_manifest(folder)
+    return ["data=demo_players", f"data.path={folder}", "training.crops_per_track=1"]
 
 
 @pytest.fixture(scope="module")
@@ -44,14 +32,6 @@ def pretrained(tags, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pretrained")
     run("train", *tags, *QUICK_NETWORK, f"checkpoints={folder}/kept", f"hydra.run.dir={folder}")
     return folder / "model.ckpt"
-
-
-@pytest.fixture
-def brief(players, tmp_path):
-    """Two players, three short takes of each."""
-    rows = [f"{players}/{name}/{piece}.flac,{name},1.5" for name in ("ann", "bo") for piece in range(3)]
-    (tmp_path / "brief.csv").write_text("\n".join(["path,performer,end", *rows]))
-    return tmp_path / "brief.csv"
 
 
 @pytest.mark.parametrize("name", BACKBONES)
@@ -102,8 +82,8 @@ def test_frozen_stages_do_not_move(settings, moved, pretrained, brief, tmp_path)
         brief,
         "model=musicnn",
         f"pretrained={pretrained}",
-        *QUICK_NETWORK,
-        "training.head_epochs=2",
+        "model.network.samples=16000",
+        "trainer.max_epochs=2",
         *settings,
         f"hydra.run.dir={tmp_path}",
     )
@@ -122,6 +102,7 @@ def test_the_same_seed_gives_the_same_run_and_tensorboard_shows_it(brief, tmp_pa
             "pretrained=none",
             *QUICK_NETWORK,
             f"seed={seed}",
+            "trainer.log_every_n_steps=1",
             f"hydra.run.dir={tmp_path}/{name}",
         )
     assert results(tmp_path / "a") == results(tmp_path / "b")
@@ -131,7 +112,7 @@ def test_the_same_seed_gives_the_same_run_and_tensorboard_shows_it(brief, tmp_pa
         == table(tmp_path / "b/predictions.csv")
         != table(tmp_path / "c/predictions.csv")
     )
-    assert {"train/loss", "valid/loss"} <= set(
+    assert {"train/loss", "train/loss_step", "train/accuracy", "learning_rate", "valid/loss"} <= set(
         EventAccumulator(str(tmp_path / "a/tensorboard/fold1-all")).Reload().Tags()["scalars"]
     )
     final = EventAccumulator(str(tmp_path / "a/tensorboard/result")).Reload()
@@ -166,73 +147,6 @@ def test_unfit_weights_are_refused(pretrained, brief, tmp_path):
     for name in "ab":
         shutil.copy(pretrained, tmp_path / f"musicnn--mtat--{name}.ckpt")
     assert "musicnn--mtat--b.ckpt" in refusal("model=musicnn", "pretrained=local/mtat")
-
-
-def test_the_best_weights_come_back_at_each_switch(tags, tmp_path, monkeypatch):
-    starts = []
-    original = Learner.on_train_epoch_start
-
-    def watched(self):
-        self.progress.best_score = -1 if self.progress.epochs else self.progress.best_score  # No epoch beats the first.
-        original(self)
-        starts.append(
-            (type(self.optimiser).__name__, self.optimiser.param_groups[0]["lr"], self.tuned[-1].linear.bias.tolist())
-        )
-
-    monkeypatch.setattr(Learner, "on_train_epoch_start", watched)
-    run("train", *tags, *QUICK_NETWORK, "training.epochs=5", "training.sgd_from=[2,3,4]", f"hydra.run.dir={tmp_path}")
-    assert [start[:2] for start in starts] == [
-        ("Adam", 1e-4),
-        ("Adam", 1e-4),
-        ("SGD", 1e-3),
-        ("SGD", 1e-4),
-        ("SGD", 1e-5),
-    ]
-    assert [start[2] for start in starts[1:]] == [weights(tmp_path)["head.linear.bias"].tolist()] * 4
-
-
-def test_a_killed_run_resumes_to_the_same_weights(tags, tmp_path):
-    settings = [*tags, *QUICK_NETWORK, "training.epochs=5", "training.sgd_from=[2,4,9]", "augment.noise=0.5"]
-    run("train", *settings, f"hydra.run.dir={tmp_path}/whole")
-    step = "violinid.training.learner.Learner._losses"  # Called three times an epoch.
-    killed_at(step, 5, "train", *settings, f"hydra.run.dir={tmp_path}/broken")  # Under Adam.
-    killed_at(step, 8, "train", *settings, f"hydra.run.dir={tmp_path}/broken")  # Repeated, it carries on, into SGD.
-    assert "after epoch 3" in run("train", f"resume={tmp_path}/broken").err
-    whole, broken = (Progress.load(tmp_path / name / "state/pretraining.ckpt") for name in ("whole", "broken"))
-    assert whole.history == broken.history
-    torch.testing.assert_close(whole.weights, broken.weights, rtol=0, atol=0)
-    torch.testing.assert_close(weights(tmp_path / "whole"), weights(tmp_path / "broken"), rtol=0, atol=0)
-
-
-def test_a_resume_refuses_changed_data(brief, tmp_path):
-    run("finetune", brief, "model=musicnn", "pretrained=none", *QUICK_NETWORK, f"hydra.run.dir={tmp_path}/run")
-    brief.write_text(brief.read_text().replace("1.5", "2.5"))
-    assert "other data" in run("finetune", f"resume={tmp_path}/run", status=1).err
-
-
-def test_two_processes_score_as_one_does_even_in_a_sweep(players, tmp_path):
-    settings = [
-        "data=manifest",
-        f"data.path={players}/takes.csv",
-        "training.crops_per_track=2",
-        "training.epochs=1",
-        "model.network.samples=17000",
-    ]
-    done = run_process(
-        "train", "-m", *settings, "trainer.accelerator=cpu", "trainer.devices=2", f"hydra.sweep.dir={tmp_path}"
-    )
-    assert "Warning" not in done.stderr
-    folder = tmp_path / "0"
-    two = torch.load(folder / "state/test.ckpt")
-    config = folder / "config.yaml"
-    config.write_text(config.read_text().replace("devices: 2", "devices: 1"))
-    run("train", f"resume={folder}")  # Training is done, so this only tests the same weights again.
-    one = torch.load(folder / "state/test.ckpt")
-    assert len(one["predicted"]) == 3
-    assert one.pop("loss") == pytest.approx(
-        two.pop("loss"), rel=1e-2 if torch.cpu._is_avx512_bf16_supported() else 1e-5
-    )
-    assert one == two
 
 
 @pytest.mark.parametrize("launcher", ["submitit_local", "joblib"])

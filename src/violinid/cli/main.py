@@ -4,6 +4,7 @@ import argparse
 import gc
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ OVERRIDE_HELP = "a setting such as model=musicnn; --cfg job prints them all, and
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """The arguments of every command."""
     layout = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(
         "violinid",
@@ -27,6 +29,20 @@ def build_parser() -> argparse.ArgumentParser:
         formatter_class=layout,
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def code(own: argparse.ArgumentParser) -> None:
+        own.add_argument(
+            "--code",
+            metavar="FILE.py",
+            action="append",
+            default=[],
+            help="run a file that defines your own backbones, views or methods",
+        )
+
+    def run_arguments(own: argparse.ArgumentParser) -> None:
+        own.add_argument("overrides", metavar="OVERRIDE", nargs="*", help=OVERRIDE_HELP)
+        own.add_argument("--out", metavar="FOLDER", help="the run folder, or a sweep's (default: runs/<time>)")
+        code(own)
 
     def command(name: str, summary: str, example: str, with_model: bool = False) -> argparse.ArgumentParser:
         own = commands.add_parser(
@@ -38,7 +54,12 @@ def build_parser() -> argparse.ArgumentParser:
         )
         if with_model:
             own.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-            own.add_argument("--device", default="auto", help="auto, cpu or cuda")
+            own.add_argument("--device", default="auto", help="auto, cpu, cuda or one card such as cuda:1")
+            own.add_argument("--precision", help="auto, float32, bf16 or one of Lightning's names (default: the run's)")
+            own.add_argument(
+                "--no-fast-kernels", action="store_true", help="run torch's own layers as they are written"
+            )
+            code(own)
         return own
 
     def takes(own: argparse.ArgumentParser) -> None:
@@ -52,9 +73,9 @@ def build_parser() -> argparse.ArgumentParser:
     own.add_argument(
         "data", metavar="FOLDER_OR_CSV", nargs="?", help="the recordings; the synthetic demo set if left out"
     )
-    own.add_argument("overrides", metavar="OVERRIDE", nargs="*", help=OVERRIDE_HELP)
+    run_arguments(own)
     own = command("train", "Pretrain a network on a source task.", "model=harmonic_cnn data=mtat")
-    own.add_argument("overrides", metavar="OVERRIDE", nargs="*", help=OVERRIDE_HELP)
+    run_arguments(own)
 
     own = command("identify", "Name the player of each take.", "model.ckpt take.flac more_takes/ --json", True)
     takes(own)
@@ -86,6 +107,11 @@ def build_parser() -> argparse.ArgumentParser:
     own.add_argument(
         "--out", metavar="FILE", type=Path, help="the page with the plots (default: TAKE.compare.html here)"
     )
+
+    own = command("export", "Write a network as ONNX.", "model.ckpt --out net.onnx")
+    own.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    own.add_argument("--out", metavar="FILE", type=Path, required=True, help="the .onnx file")
+    code(own)
 
     keep = {
         "choices": ("violin", "sound", "all"),
@@ -144,7 +170,14 @@ def _run(arguments: Sequence[str]) -> int:
     return getattr(module, options.command)(options)
 
 
+def _terminate(number: int, frame: object) -> None:
+    os.write(2, b"violinid: Stopped by SIGTERM before the end. A run carries on if you repeat it in the same folder.\n")
+    sys.exit(128 + number)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command, and exit with its status."""
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         status = _run(list(sys.argv[1:] if arguments is None else arguments))
     except ViolinidError as error:

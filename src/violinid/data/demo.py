@@ -1,4 +1,4 @@
-"""The two synthetic sets, written to the cache folder when first asked for."""
+"""The synthetic sets, written to the cache folder when first asked for."""
 
 import io
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from violinid.core.files import cache_home, write_bytes, write_csv
 from violinid.core.parallel import progress, threaded
 from violinid.data.synth import RATE, Piece, Player, perform
 
-PLAYERS, PIECES, NOTES = 5, 10, 13
+PIECES, NOTES = 10, 13
 TAGGED_CLIPS = 200
 TAGS: dict[str, Callable[[Player, Piece], bool]] = {
     "wide vibrato": lambda player, piece: player.vibrato_cents > 27,
@@ -48,19 +48,27 @@ def _written(
     return manifest
 
 
-def demo_manifest(folder: Path | None = None) -> Path:
-    """Five players in ten pieces. An eleventh piece lies in unseen/, outside the manifest."""
-    rng = np.random.default_rng(1)
-    players = Player.cast(PLAYERS, rng)
+def _players_manifest(folder: Path, letters: str, rng: np.random.Generator, first_seed: int) -> Path:
+    players = Player.cast(len(letters), rng)
     rows: list[list[object]] = []
     takes: list[tuple[str, Player, Piece, int]] = []
     for number in range(1, PIECES + 2):
         piece = Piece.compose(NOTES, rng)
-        for name, player in zip((f"synth_{letter}" for letter in "abcde"), players, strict=True):
+        for name, player in zip((f"synth_{letter}" for letter in letters), players, strict=True):
             path = f"{name}/piece_{number}.flac" if number <= PIECES else f"unseen/{name}.flac"
-            takes.append((path, player, piece, len(takes)))
+            takes.append((path, player, piece, first_seed + len(takes)))
             rows += [[path, name, f"piece_{number}"]] * (number <= PIECES)
-    return _written(folder or cache_home() / "demo-1", ["path", "performer", "piece"], rows, takes)
+    return _written(folder, ["path", "performer", "piece"], rows, takes)
+
+
+def demo_manifest(folder: Path | None = None) -> Path:
+    """Five players in ten pieces. An eleventh piece lies in unseen/, outside the manifest."""
+    return _players_manifest(folder or cache_home() / "demo-1", "abcde", np.random.default_rng(1), 0)
+
+
+def demo_players_manifest(folder: Path | None = None) -> Path:
+    """Eight other players in ten other pieces, to pretrain on before fine-tuning on the demo set."""
+    return _players_manifest(folder or cache_home() / "demo_players-1", "fghijklm", np.random.default_rng(4), 2000)
 
 
 def demo_tags_manifest(folder: Path | None = None) -> Path:

@@ -40,19 +40,23 @@ def _open_upstream(path: Path, weights: dict[str, Any], compute: Compute) -> Mod
 
 
 def open_model(
-    name: str | PathLike[str], device: str = "auto", precision: str | None = None, fast_kernels: bool = True
+    model: str | PathLike[str], device: str = "auto", precision: str | None = None, fast_kernels: bool = True
 ) -> Model:
-    """With no ``precision``, a model runs in that of its run. Raises ViolinidError if the file is unusable."""
-    path, chosen = _locate(str(name)), pick_device(device)
+    """Open a model file, a run folder, a published tagger such as ``mtat/musicnn``, or upstream's ``.pth`` file.
+
+    ``device`` is ``auto``, ``cpu`` or a torch name. With no ``precision``, a model keeps its run's. Nothing in the file
+    is imported or run. Raises ViolinidError if it is unusable.
+    """
+    path, chosen = _locate(str(model)), pick_device(device)
     stored = load_tensors(path)
     if upstream_name(stored):
-        return _open_upstream(path, stored, Compute(chosen, precision or "auto", fast_kernels))
+        return _open_upstream(path, stored, Compute(chosen, str(precision or "auto"), fast_kernels))
     try:
         content = model_content(path, stored)
         trained_in = content["about"].get("settings", {}).get("trainer", {}).get("precision", "auto")
         # Half precision depends on the hardware, so only a run that asked for full precision binds this machine.
         usual = "float32" if PRECISIONS[trained_in] in ("32-true", "64-true") else "auto"
-        compute = Compute(chosen, precision or usual, fast_kernels)
+        compute = Compute(chosen, str(precision or usual), fast_kernels)
         return Model(
             identifier_class(content["method"]).from_state(content["state"], compute),
             Preparation(**content["preparation"]),

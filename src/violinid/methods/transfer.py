@@ -3,15 +3,15 @@
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 
+from violinid.accelerate.swap import running_copy
 from violinid.core.errors import ViolinidError
-from violinid.core.hardware import Compute, pick_device
+from violinid.core.hardware import Compute
 from violinid.core.lineage import Lineage
 from violinid.core.protocols import Track
 from violinid.core.settings import Recipe
@@ -24,63 +24,54 @@ from violinid.methods.frozen import FrozenStages, FrozenTrack
 from violinid.methods.network import NetworkIdentifier
 from violinid.networks.batches import infer
 from violinid.networks.network import Network
-from violinid.training.clips import Labelled
-from violinid.training.loop import Loop
+from violinid.training.fitting import Fitter, remember_neighbours
+from violinid.training.sampler import LabelledTracks, piece_numbers
 
-OVERLAP = 2  # Frozen stages hear each moment in two clips, in place of random crops.
+OVERLAP = 2  # Frozen stages take each moment in two clips, in place of random crops.
 CLIPS_FOR_A_MEAN = 24
 
 
+def phases(network: Network, recipe: Recipe, pretrained: bool) -> dict[str, tuple[int, Recipe]]:
+    """Each phase's number of frozen stages, and its recipe. Random weights are not worth freezing."""
+    backbone, tune = network.backbone, str(recipe.tune)
+    if tune == "all" or (not pretrained and tune == "head_then_all"):
+        return {"all": (0, recipe)}
+    if not pretrained:
+        raise ViolinidError(
+            f"training.tune={tune} would freeze random weights. Set pretrained, or use training.tune=all."
+        )
+    if tune.isdigit():
+        if int(tune) > len(backbone.stages):
+            stages = ", ".join(name for name, _ in backbone.stages.named_children())
+            raise ViolinidError(f"training.tune={tune}, but {network.name} has only these stages: {stages}.")
+        return {"top": (int(tune), recipe)}
+    patience = recipe.patience if tune == "head" else None  # Else it is meant for the costly phase.
+    head = replace(recipe, epochs=recipe.head_epochs, learning_rate=recipe.head_learning_rate, patience=patience)
+    return {"head": (backbone.body_depth, head)} | ({"all": (0, recipe)} if tune == "head_then_all" else {})
+
+
 class Transfer(Method):
+    """Fine-tunes a copy of ``start`` in each fit. ``source`` records its weights, and is None for random ones."""
+
     stops_early = True
 
-    def __init__(
-        self,
-        start: Network,
-        source: dict[str, Any] | None,
-        recipe: Recipe,
-        probabilities: Mapping[str, float],
-        loop: Loop,
-    ) -> None:
-        self.start, self.source, self.recipe, self.probabilities, self.loop = start, source, recipe, probabilities, loop
-        self.compute, self.lineage = (
-            Compute(pick_device(loop.machine.accelerator), loop.machine.precision),
-            start.lineage,
-        )
+    def __init__(self, start: Network, source: dict[str, Any] | None, fitter: Fitter) -> None:
+        fitter.check(start)
+        self.start, self.source, self.lineage, self.fitter = start, source, start.lineage, fitter
+        self.compute, self.recipe = fitter.compute, fitter.settings.training
         self.clip_seconds = start.backbone.samples / start.backbone.rate
-        self.phases = self._phases()
+        self.phases = phases(start, self.recipe, source is not None)
         depth = max(depth for depth, _ in self.phases.values())
-        self.frozen = None
-        if depth > 1 and not any(probabilities.values()):
-            self.frozen = FrozenStages(start, depth, OVERLAP, self.compute)
+        varies = any(fitter.settings.augment.values()) or self.recipe.objective
+        self.frozen = FrozenStages(start, depth, OVERLAP, self.compute) if depth > 1 and not varies else None
         self.best_epochs: dict[str, list[int]] = defaultdict(list)
         self._histories: dict[str, list[dict[str, float]]] = defaultdict(list)
 
     @classmethod
-    def build(cls, context: Context) -> "Transfer":
+    def build(cls, context: Context) -> Self:
         settings = context.settings
         network, source = context.starting_network(settings.model["name"], settings.model["network"])
-        loop = Loop(settings.trainer, settings.seed, context.folder, bool(settings.resume))
-        return cls(network, source, settings.training, settings.augment, loop)
-
-    def _phases(self) -> dict[str, tuple[int, Recipe]]:
-        """Each phase's frozen depth and recipe. Random weights are not worth freezing."""
-        recipe, backbone = self.recipe, self.start.backbone
-        if recipe.tune == "all" or (self.source is None and recipe.tune == "head_then_all"):
-            return {"all": (0, recipe)}
-        if self.source is None:
-            raise ViolinidError(
-                f"training.tune={recipe.tune} would freeze random weights. Set pretrained, or use training.tune=all."
-            )
-        if recipe.tune.isdigit():
-            if int(recipe.tune) > len(backbone.stages):
-                stages = ", ".join(name for name, _ in backbone.stages.named_children())
-                raise ViolinidError(
-                    f"training.tune={recipe.tune}, but {self.start.name} has only these stages: {stages}."
-                )
-            return {"top": (int(recipe.tune), recipe)}
-        head = replace(recipe, epochs=recipe.head_epochs, learning_rate=recipe.head_learning_rate, patience=None)
-        return {"head": (backbone.body_depth, head)} | ({"all": (0, recipe)} if recipe.tune == "head_then_all" else {})
+        return cls(network, source, Fitter(settings, context.compute, context.folder))
 
     @property
     def extractors(self) -> list[Extractor]:
@@ -90,28 +81,15 @@ class Transfer(Method):
     def histories(self) -> dict[str, list[dict[str, float]]]:
         return dict(self._histories)
 
-    def _labelled(self, examples: Examples, precomputed: bool) -> Labelled:
+    def _labelled(self, examples: Examples, precomputed: bool) -> LabelledTracks:
         tracks: list[Track] = [
             FrozenTrack(each.features, OVERLAP) if precomputed else WaveTrack(each.features, self.start.backbone)
             for each in examples.extracted
         ]
-        return Labelled(tracks, examples.labels)
-
-    def _class_means(self, network: Network, train: Labelled) -> np.ndarray:
-        means = []
-        for label in range(len(network.task.classes)):
-            own = [
-                (track, at)
-                for track, target in zip(train.tracks, train.targets, strict=True)
-                if target == label
-                for at in covering(track)
-            ]
-            clips = (track.clip(at) for track, at in own[:: -(-len(own) // CLIPS_FOR_A_MEAN)])
-            means.append(infer(network.backbone, clips, self.compute).mean(0))
-        return torch.stack(means).numpy()
+        return LabelledTracks(tracks, examples.labels, piece_numbers([each.take for each in examples.extracted]))
 
     def fit(self, name: str, classes: list[str], train: Examples, valid: Examples | None) -> Identifier:
-        torch.manual_seed(self.loop.seed)
+        torch.manual_seed(self.fitter.settings.seed)
         network = copy.deepcopy(self.start)
         network.swap_head(Task(classes))
         network.lineage |= Lineage.of([*train.extracted, *(valid.extracted if valid else ())])
@@ -122,19 +100,25 @@ class Transfer(Method):
                     continue
                 recipe = replace(recipe, epochs=epochs)
             precomputed = bool(depth and self.frozen)
-            held_out = self._labelled(valid, precomputed) if valid and valid.extracted else None
-            learning = self._labelled(train, precomputed)
-            progress = self.loop.fit(
-                f"{name}-{phase}", network, learning, held_out, recipe, self.probabilities, depth, precomputed, best
-            )
-            best = progress.best_score
-            self.best_epochs[phase].append(progress.best_epoch)
-            self._histories[name] += progress.history
-        waves = self._labelled(train, precomputed=False)
-        self.loop.remember_neighbours(network, waves)
-        return NetworkIdentifier(
-            network,
-            self.recipe.vote,
-            self.compute,
-            self._class_means(network, waves),
-        )
+            tuned, frozen_stages = (network.after(depth), 0) if precomputed else (network, depth)
+            sides = self._labelled(train, precomputed), self._labelled(valid, precomputed) if valid else None
+            fit = self.fitter.fit(f"{name}-{phase}", tuned, *sides, recipe, frozen_stages, best)
+            best = fit.best_loss
+            self.best_epochs[phase].append(fit.best_epoch)
+            self._histories[name] += fit.history
+        return trained_identifier(network, self._labelled(train, precomputed=False), self.recipe.vote, self.compute)
+
+
+def trained_identifier(network: Network, train: LabelledTracks, vote: str, compute: Compute) -> NetworkIdentifier:
+    """A network that has just learned the classes of ``train``, with what it needs to vote, verify and enrol."""
+    remember_neighbours(network, train, compute)
+    backbone, means = running_copy(network.backbone, compute), []
+    for label in range(len(network.task.classes)):
+        own = [
+            (train.tracks[track], at)
+            for track in np.flatnonzero(train.targets == label)
+            for at in covering(train.tracks[track])
+        ]
+        clips = (track.clip(at) for track, at in own[:: -(-len(own) // CLIPS_FOR_A_MEAN)])
+        means.append(infer(backbone, clips, compute).mean(0))
+    return NetworkIdentifier(network, vote, compute, torch.stack(means).numpy())

@@ -13,7 +13,7 @@ RATE, FFT, HOP = 16_000, 512, 256
 def _decibels(wave: Tensor, bank: Tensor) -> Tensor:
     """(batch, frames, bands)."""
     with in_float32(wave):
-        window = torch.hann_window(FFT, device=wave.device)
+        window = torch.hann_window(FFT, dtype=torch.float32, device=wave.device)
         spectrum = torch.stft(wave.float(), FFT, HOP, window=window, return_complex=True).transpose(1, 2)
         power = spectrum.real.square().addcmul_(spectrum.imag, spectrum.imag)
         return (10 * (power @ bank.float()).clamp(min=1e-10).log10()).to(bank.dtype)

@@ -40,7 +40,7 @@ class WhisperFrontEnd(nn.Module):
 
     def forward(self, wave: Tensor) -> Tensor:
         with in_float32(wave):
-            window = torch.hann_window(WHISPER_FFT, device=wave.device)
+            window = torch.hann_window(WHISPER_FFT, dtype=torch.float32, device=wave.device)
             spectrum = torch.stft(wave.float(), WHISPER_FFT, WHISPER_HOP, window=window, return_complex=True)
             bands = (self.bank.float().T @ (spectrum.real.square() + spectrum.imag.square())).clamp(min=1e-10).log10()
         bands = bands[:, :, : wave.shape[1] // (2 * WHISPER_HOP) * 2]

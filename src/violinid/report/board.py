@@ -6,25 +6,13 @@ from typing import Any
 from torch.utils.tensorboard import SummaryWriter
 
 from violinid.report.page import drawing
-from violinid.report.sweep import flat_settings
+from violinid.report.sweep import final_scores, hyperparameters
 
 
 def write_board(folder: Path, results: dict[str, Any]) -> None:
-    settings = flat_settings(
-        results["settings"] | {key: results.get(key) for key in ("data", "split", "pretrained", "seed")}
-    )
-    scores = {
-        f"test/{level}_{name}": value
-        for level in ("recording", "clip")
-        for name, value in results.get(level, {}).items()
-        if isinstance(value, float)
-    }
+    """Write them as one event file in ``folder``."""
     with SummaryWriter(str(folder)) as writer:
-        writer.add_hparams(
-            {key: value if isinstance(value, int | float) else str(value) for key, value in settings.items()},
-            scores,
-            run_name=".",
-        )
+        writer.add_hparams(hyperparameters(results), final_scores(results), run_name=".")
         if "confusion" in results:
             classes = results["classes"]
             with drawing(*[min(3 + 0.25 * len(classes), 16)] * 2) as figure:

@@ -20,28 +20,54 @@ COLUMN_ORDER = ["none", "mtat", "msd", "jamendo"]
 
 
 def flat_settings(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings by dotted key."""
     flat: dict[str, Any] = {}
     for key, value in settings.items():
         flat |= flat_settings(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat
 
 
+def hyperparameters(results: dict[str, Any]) -> dict[str, Any]:
+    """A run's settings as numbers and text, for a logger."""
+    settings = flat_settings(results["settings"]) | flat_settings(
+        {key: results.get(key) for key in ("data", "split", "pretrained", "seed")}
+    )
+    return {key: value if isinstance(value, int | float) else str(value) for key, value in settings.items()}
+
+
+def final_scores(results: dict[str, Any]) -> dict[str, float]:
+    """A run's scores by name, for a logger."""
+    levels = {"test/recording": "recording", "test/clip": "clip", "valid/recording": "validation"}
+    return {
+        f"{prefix}_{name}": value
+        for prefix, level in levels.items()
+        for name, value in (results.get(level) or {}).items()
+        if isinstance(value, float)
+    }
+
+
 @dataclass(frozen=True)
 class Table:
+    """The runs of one protocol."""
+
     title: str
     score: str
     cells: dict[tuple[str, str], list[float]]  # (method, pretrained) to one score a seed.
 
     @property
     def columns(self) -> list[str]:
+        """What the methods were pretrained on."""
         found = dict.fromkeys(column for _, column in self.cells)
         return [column for column in dict.fromkeys([*COLUMN_ORDER, *found]) if column in found]
 
     @property
     def header(self) -> list[str]:
+        """The titles of the columns."""
         return ["model", *("scratch" if column == "none" else column for column in self.columns)]
 
     def text_rows(self) -> Iterator[list[str]]:
+        """For each method, its mean score in each column, with the deviation over seeds."""
+
         def text(scores: list[float]) -> str:
             spread = f" ± {np.std(scores, ddof=1):.3f} ({len(scores)})" if len(scores) > 1 else ""
             return f"{np.mean(scores):.3f}{spread}" if scores else ""
@@ -58,6 +84,7 @@ class _Run:
     source: tuple[str, str | None]
     seed: int
     score: float | None
+    folder: Path
 
 
 def _read(path: Path) -> _Run:
@@ -79,7 +106,9 @@ def _read(path: Path) -> _Run:
             "recording" in split["shared"]
         )
         source = run.get("pretrained", {"pretrained": "none", "sha256": None})
-        settings = flat_settings(run["settings"])
+        # Format 1 has no data among its settings, and tells only this much of them.
+        settings = {"data.keep": run["audio"]["keep"]} if "audio" in run else {}
+        settings |= flat_settings(run["settings"])
         return _Run(
             (title, score, data.get("digest", data["path"])),
             run["model"],
@@ -87,13 +116,14 @@ def _read(path: Path) -> _Run:
             (source["pretrained"], source["sha256"]),
             run["seed"],
             run[level][name],
+            path.parent,
         )
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ViolinidError(f"{path} is not a violinid result. Remove it, or name other folders.") from error
 
 
 def _table(title: str, score: str, runs: Sequence[_Run]) -> Table:
-    """Runs share a cell only if they differ in nothing but the seed."""
+    """Runs share a cell only if they differ in nothing but the seed, and no run takes another's place."""
     by_seed: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for run in sorted(runs, key=lambda run: ("training.epochs" not in run.settings, run.model)):
         kin = [other for other in runs if other.model == run.model]
@@ -106,11 +136,14 @@ def _table(title: str, score: str, runs: Sequence[_Run]) -> Table:
         if any(other.source[0] == column and other.source[1] != digest for other in kin):
             varied.append(f"weights {str(digest)[:8]}")
         if run.score is not None:
-            by_seed[" ".join([run.model, *varied]), column][run.seed] = run.score
+            method = " ".join([run.model, *varied])
+            if by_seed[method, column].setdefault(run.seed, run.score) != run.score:
+                by_seed[f"{method} ({run.folder})", column][run.seed] = run.score  # Something unrecorded differs.
     return Table(f"{title}; {score}", score, {cell: list(scores.values()) for cell, scores in by_seed.items()})
 
 
 def gather(paths: Sequence[Path]) -> list[Table]:
+    """A table for each protocol among the runs at or below these paths."""
     protocols: dict[tuple[str, str, str], list[_Run]] = defaultdict(list)
     for path in paths:
         files = [path] if path.is_file() else sorted(path.rglob("results.json"))
@@ -122,6 +155,8 @@ def gather(paths: Sequence[Path]) -> list[Table]:
 
 
 def markdown(tables: Sequence[Table]) -> str:
+    """The tables as Markdown."""
+
     def escaped(text: str) -> str:
         return re.sub(r"([\\|<>*`\[&])", r"\\\1", text)
 
@@ -138,6 +173,7 @@ def markdown(tables: Sequence[Table]) -> str:
 
 
 def write_sweep_report(tables: Sequence[Table], folder: Path) -> None:
+    """Write comparison.html, .csv and .md in ``folder``."""
     sections, rows = [], []
     for table in tables:
         names = [method if column == "none" else f"{method}, {column}" for method, column in table.cells]

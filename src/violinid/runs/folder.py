@@ -75,7 +75,7 @@ def _guard(folder: Path, inputs: list[Path], force: bool) -> None:
     is_run = is_recognised(saved_config(folder), own_files.is_run_config)
     for name, is_ours in OUTPUTS.items():
         check_output(folder / name, is_ours if is_run else lambda path: False, inputs, force)
-    for path in [*folder.glob("state/*.ckpt"), *(folder / BOARD).glob(EVENTS)]:
+    for path in [*folder.glob("state/**/*.ckpt"), *(folder / BOARD).glob(EVENTS)]:
         check_output(path, lambda path: is_run, inputs, force)
     check_output(folder / PENDING_CONFIG, own_files.is_run_config, inputs, force)
 
@@ -108,7 +108,7 @@ def _config_kept(folder: Path, config: str) -> Iterator[None]:
     try:
         yield
     except ViolinidError:
-        if all(state.stat().st_mtime_ns < started for state in folder.glob("state/*.ckpt")):
+        if all(state.stat().st_mtime_ns < started for state in folder.glob("state/**/*.ckpt")):
             path.unlink(missing_ok=True)
             if earlier:
                 write_bytes(path, earlier)

@@ -1,0 +1,2 @@
+name: demo_players
+fusion_pretrained: none

@@ -1,0 +1,4 @@
+_target_: pytorch_lightning.loggers.CSVLogger
+save_dir: "{folder}"
+name: csv
+version: "{fit}"

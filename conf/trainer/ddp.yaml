@@ -1,0 +1,3 @@
+# Every GPU of the machine.
+accelerator: cuda
+devices: auto
