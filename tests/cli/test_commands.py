@@ -221,7 +221,7 @@ def test_a_kill_while_writing_the_cache_or_the_model_loses_nothing(folder, tmp_p
     run(*arguments)
     model, predictions = (tmp_path / "run/model.ckpt").read_bytes(), table(tmp_path / "run/predictions.csv")
     killed_at("os.fsync", 2, *arguments, "seed=1")  # The first is the config's.
-    assert [path.stat().st_size > 10**5 for path in (tmp_path / "run").glob(".*.partial")] == [True]
+    assert [path.stat().st_size > 10**5 for path in (tmp_path / "run").rglob(".*.partial")] == [True]
     assert (tmp_path / "run/model.ckpt").read_bytes() == model
     run(*arguments)
     assert table(tmp_path / "run/predictions.csv") == predictions

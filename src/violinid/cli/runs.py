@@ -3,6 +3,7 @@
 import os
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,8 @@ def _job(command: str, force: bool, config: DictConfig) -> float:
         results = launch(command, config, given, folder, force)
     except ViolinidError as error:
         complain(error)
+        with suppress(OSError):
+            folder.rmdir()  # Hydra made it, and the run left nothing in it.
         if job.mode == RunMode.RUN:
             sys.exit(1)  # An exception would make Hydra add a message of its own.
         raise ViolinidError("A job of the sweep failed; the others went on. Its cause: " + str(error)) from error

@@ -46,7 +46,7 @@ class SplitSettings:
     """`split`: what is held out."""
 
     by: str | None = None  # A column, recording or clip. By default the first possible of session, album, piece, …
-    folds: str = "1"  # 1 holds out about a fifth of the groups; a number; or all.
+    folds: str = "auto"  # 1 holds out about a fifth of the groups; a number; or all. auto tests all of a small set.
 
 
 @dataclass

@@ -38,9 +38,10 @@ def finish(folder: Path, results: dict[str, Any], report: str) -> None:
     """Complete the draft of ``folder``, and put it in the place of the earlier run."""
     write_text(draft(folder) / "report.html", report)
     text = json.dumps(results, indent=2, ensure_ascii=False)
-    with tempfile.TemporaryDirectory() as board:  # TensorBoard takes no path and no text that is not UTF-8.
-        write_board(Path(board), json.loads(text.encode(errors="replace")))
-        shutil.copytree(board, draft(folder) / BOARD, dirs_exist_ok=True)
+    if results["tensorboard"]:
+        with tempfile.TemporaryDirectory() as board:  # TensorBoard takes no path and no text that is not UTF-8.
+            write_board(Path(board), json.loads(text.encode(errors="replace")))
+            shutil.copytree(board, draft(folder) / BOARD, dirs_exist_ok=True)
     write_text(draft(folder) / RESULTS, text)
     change_over(folder)
 

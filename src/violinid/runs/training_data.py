@@ -93,7 +93,7 @@ def _target(settings: Settings, path: Path, backbone: Backbone, compute: Compute
     rows = read_targets(path, data.pattern, label, data.album_from_tags, data.notes_format)
     if (
         settings.split.by == "clip"
-        or settings.split.folds != "1"
+        or settings.split.folds not in ("1", "auto")
         or not all(row.take.has_pitch and applicable(extractors, row.take) for row in rows)
     ):
         raise ViolinidError(
