@@ -15,7 +15,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-ROUNDS, FLAC_FILES, MP3_COPIES = 3, 40, 3
+FLAC_FILES, MP3_COPIES = 40, 3
+ROUNDS = {"source": 7, "target": 3}
 # The first imports are those of the release 0.1.
 WORKER = """
 import json, os, shutil, sys, time
@@ -63,6 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("other", type=Path)
+    parser.add_argument("--sets", nargs="+", choices=ROUNDS, default=list(ROUNDS))
     options = parser.parse_args()
     sources = {
         "FLAC": sorted((options.data / "cnsm_scales").rglob("*.flac"))[:FLAC_FILES],
@@ -82,10 +84,10 @@ def main() -> None:
         print("| files | set | other, s | this, s | ratio | ratio of CPU time |", "|---" * 6 + "|", sep="\n")
         for name, files in sources.items():
             paths = [str(shutil.copyfile(file, f"{folder}/{at}{file.suffix}")) for at, file in enumerate(files)]
-            for kind in ("source", "target"):
+            for kind in options.sets:
                 for worker in workers:
                     build(worker, kind, paths[:1])  # It loads the compiled code.
-                rounds = [[build(worker, kind, paths) for worker in workers] for _ in range(ROUNDS)]
+                rounds = [[build(worker, kind, paths) for worker in workers] for _ in range(ROUNDS[kind])]
                 other, this = ([min(each) for each in zip(*own, strict=True)] for own in zip(*rounds, strict=True))
                 ratios = f"{this[0] / other[0]:.2f} | {this[1] / other[1]:.2f}"
                 print(f"| {name} | {kind} | {other[0]:.2f} | {this[0]:.2f} | {ratios} |", flush=True)

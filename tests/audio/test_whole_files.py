@@ -160,5 +160,5 @@ def test_any_name_reads(write, tmp_path):
 
 @pytest.mark.parametrize("gains", [(1, -1), (-0.6, 1), (0, 1, -1), (1, 1, -1, -1)])
 def test_channels_that_cancel_keep_their_sound(gains):
-    mixed = mono(SOUND[:, None] * np.array(gains, np.float32))
+    mixed = mono([SOUND * gain for gain in gains])
     np.testing.assert_allclose(np.abs(mixed), np.abs(SOUND) * np.abs(gains).mean(), atol=1e-6)

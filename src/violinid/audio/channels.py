@@ -1,37 +1,37 @@
 """Mixing channels to one without losing what they hold."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 # Unrelated channels keep all of their power when added, and alike ones gain.
 CANCELLED_BELOW = 0.4
 
-
-def mono(samples: np.ndarray) -> np.ndarray:
-    """The mean of (samples, channels) float32. Where the mean would cancel, the channels at fault are inverted."""
-    count = samples.shape[1]
-    if count == 1:
-        return samples[:, 0]
-    weights = np.full(count, 1 / count, np.float32)
-    mean, flat = samples @ weights, samples.ravel("K")
-    if not count**2 * float(mean @ mean) < CANCELLED_BELOW * float(flat @ flat):
-        return mean
-    products = samples.T @ samples
-    for channel in range(1, count):
-        if products[channel, :channel] @ weights[:channel] < 0:
-            weights[channel] *= -1
-    return samples @ weights
+Channels = Sequence[np.ndarray]  # Each is (samples,) float32.
 
 
-def mono_blocks(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+def mono(channels: Channels) -> np.ndarray:
+    """The mean of the channels. Where that would cancel, the channels at fault are inverted first."""
+    first, *others = channels
+    if not others:
+        return first
+    total = sum(others, first)
+    if float(total @ total) < CANCELLED_BELOW * sum(float(channel @ channel) for channel in channels):
+        total = first
+        for channel in others:
+            total = total - channel if total @ channel < 0 else total + channel
+    total /= len(channels)
+    return total
+
+
+def mono_blocks(blocks: Iterable[Channels]) -> Iterator[np.ndarray]:
     """``mono`` of each block. A short last block is judged with the one before: one note may cancel by chance."""
-    held = None
+    held: Channels = ()
     for block in blocks:
-        if held is not None and 2 * len(block) < len(held) and block.shape[1] == held.shape[1] > 1:
-            block = np.concatenate([held, block])
-        elif held is not None:
+        if len(block) == len(held) > 1 and 2 * len(block[0]) < len(held[0]):
+            block = [np.concatenate(pair) for pair in zip(held, block, strict=True)]
+        elif held:
             yield mono(held)
         held = block
-    if held is not None:
+    if held:
         yield mono(held)

@@ -13,7 +13,7 @@ import av
 import numpy as np
 import soxr
 
-from violinid.audio.channels import mono_blocks
+from violinid.audio.channels import Channels, mono_blocks
 from violinid.audio.container import NoSound, Part, is_sure, opened
 from violinid.audio.frames import MOST_HOURS, Damaged, Frames
 from violinid.audio.timeline import MEASURED_FIRST, SLACK_SECONDS, Timeline, timelines, to_the_end
@@ -88,19 +88,23 @@ def probe(path: Path) -> AudioInfo:
     return _header(path, (stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns))
 
 
-def _as_floats(path: Path, frame: av.AudioFrame) -> np.ndarray:
-    """(samples, channels), with full scale at 1."""
+def _as_floats(frame: av.AudioFrame) -> Channels:
+    """The channels, with full scale at 1."""
     dtype, count = np.dtype(av.audio.frame.format_dtypes[frame.format.name]), frame.layout.nb_channels
     if frame.format.is_planar:
-        raw = np.stack([np.frombuffer(plane, dtype, frame.samples) for plane in frame.planes]).T
+        channels = [np.frombuffer(plane, dtype, frame.samples) for plane in frame.planes]
     else:
-        raw = np.frombuffer(frame.planes[0], dtype, frame.samples * count).reshape(-1, count)
+        channels = list(np.frombuffer(frame.planes[0], dtype, frame.samples * count).reshape(-1, count).T)
     if dtype.kind == "f":
-        if not np.isfinite(raw).all():
-            raise ViolinidError(f"{path} holds samples that are not numbers. Export it again.")
-        return raw.astype(np.float32, copy=not frame.format.is_planar)
-    scaled = np.multiply(raw, np.float32(2.0 ** (1 - 8 * dtype.itemsize)), dtype=np.float32)
-    return scaled - 1 if dtype.kind == "u" else scaled
+        return [np.ascontiguousarray(channel, np.float32) for channel in channels]
+    scaled = [np.multiply(channel, np.float32(2.0 ** (1 - 8 * dtype.itemsize)), dtype=np.float32) for channel in channels]
+    return [channel - 1 for channel in scaled] if dtype.kind == "u" else scaled
+
+
+def _finite(path: Path, samples: np.ndarray) -> np.ndarray:
+    if not math.isfinite(samples @ samples):
+        raise ViolinidError(f"{path} holds samples that are not numbers. Export it again.")
+    return samples
 
 
 def _gathered(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
@@ -123,7 +127,7 @@ def _gathered(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
 
 def _mono_at(path: Path, rate: int, frames: Iterable[av.AudioFrame]) -> Iterator[np.ndarray]:
     for own_rate, run in groupby(_gathered(frames), key=lambda frame: frame.rate):
-        mixed = mono_blocks(_as_floats(path, frame) for frame in run)
+        mixed = (_finite(path, samples) for samples in mono_blocks(map(_as_floats, run)))
         if own_rate == rate:
             yield from mixed
         else:
@@ -164,9 +168,10 @@ def blocks(path: Path, rate: int, start: float = 0.0, end: float = math.inf) -> 
     Raises ViolinidError on meeting damage.
     """
     info = probe(path)
-    if start <= 0 and end == math.inf and info.format not in MEASURED_FIRST:  # One pass reads it and checks it.
-        with opened(info.whole) as stream:
-            yield from _mono_at(path, rate, to_the_end(Frames(stream, path)))
+    if start <= 0 and end == math.inf:  # One pass reads it and checks it.
+        for part in [each.part for each in _timelines(info)] if info.format in MEASURED_FIRST else [info.whole]:
+            with opened(part) as stream:
+                yield from _mono_at(path, rate, to_the_end(Frames(stream, path)))
         return
     first, last, offset = round(start * rate), round(min(end, MOST_HOURS * 3600) * rate), 0.0
     for timeline in _timelines(info):

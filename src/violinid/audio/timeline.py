@@ -71,17 +71,18 @@ def _skim(stream: av.AudioStream, path: Path) -> tuple[Clock, int | None]:
     ending: deque[av.Packet] = deque(maxlen=ENDING_PACKETS)
     due, regular = None, True
     for packet in packets(stream):
-        if not packet.size:
+        pts, duration = packet.pts, packet.duration
+        if pts is None or not duration:
+            if packet.size:
+                return (), None
             continue
         if is_mp3 and memoryview(packet)[0] != 0xFF:
             if TAG.match(bytes(packet)) and packet.pos:
                 return (), packet.pos
             regular = False
-        if packet.pts is None or not packet.duration:
-            return (), None
-        due = packet.pts if due is None else due
-        regular = regular and abs(packet.pts - due) <= drift
-        due += packet.duration
+        if pts != due:
+            regular = regular and (due is None or abs(pts - due) <= drift)
+        due = (pts if due is None else due) + duration
         ending.append(packet)
     if not regular or not ending or (ending[-1].is_corrupt and not _is_wav(stream)) or _stops_early(stream, ending[-1]):
         return (), None

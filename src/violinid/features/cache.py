@@ -122,7 +122,7 @@ class FeatureCache:
                 for (extractor, _), draft, index in zip(jobs, drafts, indexes, strict=True):
                     for name, array in extractor(section).items():
                         with (draft / name).open("ab") as stream:
-                            stream.write(content := array.tobytes())
+                            stream.write(content := np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
                         dtype, (rows, *others), checksum = index.get(name, (array.dtype.str, [0, *array.shape[1:]], 0))
                         index[name] = (dtype, [rows + len(array), *others], zlib.crc32(content, checksum))
             if not indexes[0]:

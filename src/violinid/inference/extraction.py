@@ -47,9 +47,9 @@ class AudioInput:
                 "channels) or (channels, samples)."
             )
         scale = np.float32(1 if samples.dtype.kind == "f" else -np.iinfo(samples.dtype).min)
-        columns = samples[:, None] if samples.ndim == 1 else np.moveaxis(samples, int(np.argmin(samples.shape)), 1)
+        rows = samples[None] if samples.ndim == 1 else np.moveaxis(samples, int(np.argmin(samples.shape)), 0)
         step = decode.BLOCK_SECONDS * int(rate)
-        blocks = (columns[at : at + step].astype(np.float32) / scale for at in range(0, len(columns), step))
+        blocks = (list(rows[:, at : at + step].astype(np.float32) / scale) for at in range(0, rows.shape[1], step))
         return cls(take, np.concatenate(list(mono_blocks(blocks))), int(rate))
 
     def sections(self, preparation: Preparation) -> Iterator[Section]:
