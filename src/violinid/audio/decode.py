@@ -88,7 +88,7 @@ def probe(path: Path) -> AudioInfo:
     return _header(path, (stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns))
 
 
-def _as_floats(frame: av.AudioFrame) -> Channels:
+def _as_floats(path: Path, frame: av.AudioFrame) -> Channels:
     """The channels, with full scale at 1."""
     dtype, count = np.dtype(av.audio.frame.format_dtypes[frame.format.name]), frame.layout.nb_channels
     if frame.format.is_planar:
@@ -96,15 +96,13 @@ def _as_floats(frame: av.AudioFrame) -> Channels:
     else:
         channels = list(np.frombuffer(frame.planes[0], dtype, frame.samples * count).reshape(-1, count).T)
     if dtype.kind == "f":
+        if not all(np.isfinite(channel).all() for channel in channels):
+            raise ViolinidError(f"{path} holds samples that are not numbers. Export it again.")
         return [np.ascontiguousarray(channel, np.float32) for channel in channels]
-    scaled = [np.multiply(channel, np.float32(2.0 ** (1 - 8 * dtype.itemsize)), dtype=np.float32) for channel in channels]
+    scaled = [
+        np.multiply(channel, np.float32(2.0 ** (1 - 8 * dtype.itemsize)), dtype=np.float32) for channel in channels
+    ]
     return [channel - 1 for channel in scaled] if dtype.kind == "u" else scaled
-
-
-def _finite(path: Path, samples: np.ndarray) -> np.ndarray:
-    if not math.isfinite(samples @ samples):
-        raise ViolinidError(f"{path} holds samples that are not numbers. Export it again.")
-    return samples
 
 
 def _gathered(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
@@ -127,7 +125,7 @@ def _gathered(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
 
 def _mono_at(path: Path, rate: int, frames: Iterable[av.AudioFrame]) -> Iterator[np.ndarray]:
     for own_rate, run in groupby(_gathered(frames), key=lambda frame: frame.rate):
-        mixed = (_finite(path, samples) for samples in mono_blocks(map(_as_floats, run)))
+        mixed = mono_blocks(_as_floats(path, frame) for frame in run)
         if own_rate == rate:
             yield from mixed
         else:

@@ -72,14 +72,14 @@ def _skim(stream: av.AudioStream, path: Path) -> tuple[Clock, int | None]:
     due, regular = None, True
     for packet in packets(stream):
         pts, duration = packet.pts, packet.duration
-        if pts is None or not duration:
-            if packet.size:
-                return (), None
+        if not packet.size:
             continue
         if is_mp3 and memoryview(packet)[0] != 0xFF:
             if TAG.match(bytes(packet)) and packet.pos:
                 return (), packet.pos
             regular = False
+        if pts is None or not duration:
+            return (), None
         if pts != due:
             regular = regular and (due is None or abs(pts - due) <= drift)
         due = (pts if due is None else due) + duration

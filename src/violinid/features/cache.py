@@ -130,11 +130,17 @@ class FeatureCache:
             for (_, entry), draft, index in zip(jobs, drafts, indexes, strict=True):
                 sealed = {name: (*about[:2], _sealed(name, *about)) for name, about in index.items()}
                 (draft / "index.json").write_text(json.dumps(sealed))
-                Path(entry.folder).parent.mkdir(exist_ok=True)
-                with FileLock(self.root / "publish.lock"):
-                    if not entry.is_whole():  # Another run may have been first.
-                        shutil.rmtree(entry.folder, ignore_errors=True)
-                        draft.rename(entry.folder)
+                self._publish(draft, entry)
+
+    def _publish(self, draft: Path, entry: Entry) -> None:
+        Path(entry.folder).parent.mkdir(exist_ok=True)
+        try:
+            draft.rename(entry.folder)
+        except OSError:  # A damaged entry is in the way, or another run was first.
+            with FileLock(self.root / "publish.lock"):
+                if not entry.is_whole():
+                    shutil.rmtree(entry.folder, ignore_errors=True)
+                    draft.rename(entry.folder)
 
     def _build(self, work: dict[Take, list[tuple[Extractor, Entry]]]) -> dict[Take, str]:
         def size(take: Take) -> float:
