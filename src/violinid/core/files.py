@@ -6,6 +6,7 @@ import io
 import itertools
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from typing import BinaryIO
 import platformdirs
 
 from violinid.core.errors import ViolinidError
+from violinid.core.names import printable
 
 
 def cache_home() -> Path:
@@ -31,6 +33,18 @@ def can_write_in(folder: Path) -> bool:
     """Whether files can be made in ``folder``, which need not exist yet."""
     nearest = next(place for place in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(place))
     return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
+
+
+@contextmanager
+def utf8_alias(folder: Path) -> Iterator[Path]:
+    """A way to ``folder`` for libraries that take only UTF-8 paths: itself, or else a temporary link."""
+    if printable(str(folder.absolute())) == str(folder.absolute()):
+        yield folder
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as place:
+        Path(place, "folder").symlink_to(folder.absolute(), target_is_directory=True)
+        yield Path(place, "folder")
 
 
 def size_text(count: float) -> str:

@@ -43,6 +43,11 @@ def is_run_config(path: Path) -> bool:
     return all(re.search(rb"^%b:" % key, head(path), re.MULTILINE) for key in _CONFIG_KEYS)
 
 
+def is_sweep_config(path: Path) -> bool:
+    """Whether it is the multirun.yaml that Hydra saves for a sweep of ours."""
+    return b"_target_: violinid.cli.runs.SweepNotice" in head(path)
+
+
 def is_results(path: Path) -> bool:
     """Whether it is a run's results.json."""
     return {"format", "violinid", "split"} <= json.loads(path.read_bytes()).keys()

@@ -97,8 +97,11 @@ def read_folder(folder: Path, pattern: str | None) -> list[Entry]:
         if not match:
             strays.append(relative)
             continue
-        sidecars = {name: path.with_suffix(f".{name}.txt") for name in SIDECARS}
-        files = {"path": path.resolve()} | {name: file.resolve() for name, file in sidecars.items() if file.exists()}
+        # take.flac.notes.txt comes second and wins: it tells take.flac's labels from take.mp3's.
+        sidecars = [
+            (name, path.with_name(f"{stem}.{name}.txt")) for stem in (path.stem, path.name) for name in SIDECARS
+        ]
+        files = {"path": path.resolve()} | {name: file.resolve() for name, file in sidecars if file.exists()}
         entries.append(Entry(str(path), {name: tidy(text) for name, text in match.groupdict().items()}, files))
     if strays:
         raise ViolinidError(

@@ -1,13 +1,11 @@
 """The files of a run folder. results.json comes last, so a folder that has it is complete."""
 
 import json
-import shutil
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from violinid.core.files import write_csv, write_text
+from violinid.core.files import utf8_alias, write_csv, write_text
 from violinid.evaluation.cross_validation import CrossValidation, FoldResult
 from violinid.evaluation.results import Decision
 from violinid.inference.model import Model
@@ -39,9 +37,8 @@ def finish(folder: Path, results: dict[str, Any], report: str) -> None:
     write_text(draft(folder) / "report.html", report)
     text = json.dumps(results, indent=2, ensure_ascii=False)
     if results["tensorboard"]:
-        with tempfile.TemporaryDirectory() as board:  # TensorBoard takes no path and no text that is not UTF-8.
-            write_board(Path(board), json.loads(text.encode(errors="replace")))
-            shutil.copytree(board, draft(folder) / BOARD, dirs_exist_ok=True)
+        with utf8_alias(draft(folder) / BOARD) as board:
+            write_board(board, json.loads(text.encode(errors="replace")))  # It takes only UTF-8 text, too.
     write_text(draft(folder) / RESULTS, text)
     change_over(folder)
 
