@@ -20,7 +20,9 @@ from violinid.allocator import keep_pages
 from violinid.cli.overrides import hydra_arguments, own_flags
 from violinid.cli.summary import print_summary
 from violinid.cli.terminal import complain, show_notices
+from violinid.core import own_files
 from violinid.core.errors import ViolinidError
+from violinid.core.overwrite import check_output
 from violinid.core.user_code import import_files
 from violinid.runs.config import CONFIG_FOLDER, Configs, default_configs, user_configs
 
@@ -65,6 +67,8 @@ class SweepNotice(Callback):
 
 def _launch(options: Namespace) -> int:
     flags, arguments = own_flags(options.overrides)
+    if flags.out and {"-m", "--multirun"} & set(arguments):  # Hydra writes this one itself.
+        check_output(Path(flags.out, "multirun.yaml"), own_files.is_sweep_config, [], flags.force)
     import_files(flags.code)
     store_configs(default_configs() | (user_configs() if flags.code else {}))
     sys.argv[1:] = hydra_arguments(options.command, arguments, flags.out, flags.code)
