@@ -11,8 +11,9 @@ from timing import python, violinid
 CREPE = """
 import sys, pathlib
 from violinid.audio.decode import read
-from violinid.notes.crepe import crepe_pitch
-crepe_pitch(read(pathlib.Path(sys.argv[1]), 16000, 0, 60), "tiny")
+from violinid.analysis.crepe import crepe_pitch
+from violinid.core.hardware import Compute
+crepe_pitch(read(pathlib.Path(sys.argv[1]), 16000, 0, 60), "tiny", Compute())
 """
 
 

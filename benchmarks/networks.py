@@ -28,16 +28,17 @@ class Side:
             keep_pages()
         import torch
 
-        from violinid.core.hardware import pick_device, tune_gpu
+        from violinid.accelerate.swap import accelerate
+        from violinid.core.hardware import Compute, pick_device, tune_gpu
         from violinid.core.task import Task
         from violinid.networks.network import Network
 
-        self.device, self.fast, self.precision = pick_device(), fast, precision
+        self.device, self.fast = pick_device(), fast
+        self.compute = Compute(self.device, precision)
         self.network = Network(name, {}, Task([str(tag) for tag in range(50)], multi_label=True)).to(self.device)
         if fast:
             tune_gpu()
-        else:
-            self.network.as_written()
+            accelerate(self.network)
         self.optimiser = torch.optim.Adam(self.network.parameters(), 1e-4, weight_decay=1e-4, fused=fast or None)
         backbone = self.network.backbone
         self.clips = 0.1 * torch.randn(BATCH, *[2] * bool(backbone.melody), backbone.samples)
@@ -46,9 +47,7 @@ class Side:
     def train(self) -> None:
         import torch
 
-        from violinid.core.hardware import autocast
-
-        with autocast(self.device, self.precision):
+        with self.compute.autocast():
             logits = self.network.train()(self.clips.to(self.device))
         self.optimiser.zero_grad()
         torch.nn.functional.binary_cross_entropy_with_logits(logits, self.targets.to(self.device)).backward()
@@ -61,7 +60,7 @@ class Side:
         from violinid.networks.batches import infer
 
         if self.fast:
-            infer(self.network, self.clips.numpy(), self.device, self.precision)
+            infer(self.network, self.clips.numpy(), self.compute)
         else:
             with torch.no_grad():
                 self.network.eval()(self.clips.to(self.device)).cpu()
@@ -70,24 +69,25 @@ class Side:
         """Seconds a batch in a whole training epoch, with its loading and saving, and in a whole test."""
         import numpy as np
 
-        from violinid.core.settings import Machine, Recipe
         from violinid.data.tracks import WaveTrack
-        from violinid.training.clips import Labelled
-        from violinid.training.loop import Loop
+        from violinid.runs.config import KINDS, compose, parse_settings
+        from violinid.training.fitting import Fitter
+        from violinid.training.sampler import LabelledTracks
 
         backbone = self.network.backbone
         with tempfile.TemporaryDirectory() as folder:
             wave = np.memmap(Path(folder, "wave"), np.int16, "w+", shape=BATCH * backbone.samples)
             wave[:] = np.random.default_rng(0).integers(-3000, 3000, len(wave))
             tracks = [WaveTrack({"wave": wave, "melody": np.full(100, 440, np.float32)}, backbone)] * steps
-            data = Labelled(tracks, np.resize(self.targets.numpy() > 0, (steps, 50)))
-            recipe = Recipe(1, BATCH, 1e-4, 1e-4, [], [], None, "loss", "mean", None, False)
-            loop = Loop(Machine("auto", 1, 1, self.precision, None, False), 0, Path(folder))
-            loop.test(self.network, Labelled(tracks[:1], data.targets[:1]), recipe)  # Lightning's late imports.
+            data = LabelledTracks(tracks, np.resize(self.targets.numpy() > 0, (steps, 50)), checksum=0)
+            recipe = {"training.epochs": 1, "training.batch_size": BATCH, "training.crops_per_track": None}
+            settings = parse_settings(compose("train", {}, recipe), KINDS["train"])
+            fitter = Fitter(settings, self.compute, Path(folder))
+            fitter.test(self.network, LabelledTracks(tracks[:1], data.targets[:1]))  # Lightning's late imports.
             started = time.perf_counter()
-            loop.fit("benchmark", self.network, data, None, recipe, {})
+            fitter.fit("benchmark", self.network, data, None, settings.training)
             trained = time.perf_counter()
-            loop.test(self.network, data, recipe)
+            fitter.test(self.network, data)
             return (trained - started) / steps, (time.perf_counter() - trained) / steps
 
 

@@ -17,10 +17,10 @@ assert sum(len(part.paths) for part in msd.read(pathlib.Path(sys.argv[1]), 0).pa
 """
 CACHE = """
 import sys, pathlib
-from violinid.audio.section import AS_RECORDED
-from violinid.data.cache import FeatureCache
-from violinid.data.take import Take
-from violinid.data.tracks import Wave
+from violinid.analysis.section import AS_RECORDED
+from violinid.features.cache import FeatureCache
+from violinid.core.take import Take
+from violinid.features.waveform import Wave
 takes = [Take(path) for path in sorted(pathlib.Path(sys.argv[1]).iterdir())]
 assert all(len(each["wave"]) for each in FeatureCache(AS_RECORDED).get(takes, [Wave(16000, True)]).values())
 """

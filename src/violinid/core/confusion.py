@@ -9,6 +9,7 @@ def confusion(truth: np.ndarray, guess: np.ndarray, classes: int) -> np.ndarray:
 
 
 def per_class(matrix: np.ndarray) -> dict[str, np.ndarray]:
+    """Each class's precision, recall and F1."""
     right, true, guessed = np.diag(matrix), matrix.sum(1), matrix.sum(0)
     return {
         "precision": right / np.maximum(guessed, 1),

@@ -16,6 +16,7 @@ WORKER = "violinid-worker"
 
 
 def cores() -> int:
+    """How many CPU cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -5,5 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Task:
+    """The names of the outputs, and whether several can hold at once, as tags do."""
+
     classes: list[str]
     multi_label: bool = False

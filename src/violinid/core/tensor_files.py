@@ -13,12 +13,14 @@ from violinid.core.files import write_bytes
 
 
 def save_tensors(path: Path, content: dict[str, Any]) -> None:
+    """Raises ViolinidError if the file cannot be written, and then leaves an older one as it was."""
     buffer = io.BytesIO()  # Writing to the file itself, torch would hide a full disk behind its own error.
     torch.save(content, buffer)
     write_bytes(path, buffer.getvalue())
 
 
 def load_tensors(path: Path) -> dict[str, Any]:
+    """The content, on the CPU. Raises ViolinidError for a damaged file, or one that holds other objects."""
     try:
         if zipfile.is_zipfile(path):  # Upstream's files are older, and have no checksums.
             with zipfile.ZipFile(path) as archive:

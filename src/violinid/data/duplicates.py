@@ -40,6 +40,7 @@ def duplicate_pairs(rows: Sequence[Row], features: Mapping[Take, Features]) -> l
 
 
 def refuse_leaks(pairs: Sequence[tuple[Row, Row]], rows: Sequence[Row], split: Split) -> None:
+    """Raise ViolinidError for duplicates that are under two names, or on two sides of the split."""
     sides: dict[str, set[tuple[int, str]]] = {}
     for number, fold in enumerate(split.folds):
         for side, members in vars(fold).items():

@@ -17,6 +17,8 @@ SCALE = (0, 2, 4, 5, 7, 9, 11)
 
 @dataclass(frozen=True)
 class Player:
+    """A synthetic player's habits."""
+
     vibrato_hz: float = 6.0
     vibrato_cents: float = 20.0
     attack: float = 0.04  # Seconds.
@@ -49,11 +51,14 @@ class Player:
 
 @dataclass(frozen=True)
 class Piece:
+    """A pitch and a written length for each note."""
+
     pitches: np.ndarray  # MIDI.
     seconds: np.ndarray
 
     @classmethod
     def compose(cls, notes: int, rng: np.random.Generator, lowest: int = 57, beat: float = 0.45) -> Self:
+        """A random melody in a major key, from the MIDI pitch ``lowest`` up, with ``beat`` seconds to a beat."""
         steps = rng.choice([-3, -2, -1, -1, 0, 1, 1, 2, 4], notes)
         degrees = 13 - np.abs((rng.integers(13) + steps.cumsum()) % 26 - 13)  # A walk that turns at its bounds.
         pitches = lowest + rng.integers(5) + 12 * (degrees // 7) + np.array(SCALE)[degrees % 7]
@@ -62,6 +67,8 @@ class Piece:
 
 @dataclass(frozen=True)
 class Performance:
+    """Audio at RATE, with the truth about it."""
+
     samples: np.ndarray
     notes: np.ndarray  # (notes, 2) seconds.
     midi: np.ndarray  # At every sample.
@@ -82,6 +89,7 @@ def _room(room: int) -> np.ndarray:
 def perform(
     player: Player, piece: Piece, rng: np.random.Generator, violin: int = 0, room: int | None = None
 ) -> Performance:
+    """The piece on the violin and in the room of those numbers; with no room, dry."""
     count = len(piece.pitches)
     beats = (
         piece.seconds

@@ -16,6 +16,7 @@ class Extractor(Protocol):
     """
 
     @property
+                                       """About how much of the cache a second of audio takes."""
     def bytes_a_second(self) -> float: ...
 
     def __call__(self, section: Section) -> dict[str, np.ndarray]: ...
@@ -27,4 +28,5 @@ def applicable(extractors: Iterable[Extractor], take: Take) -> list[Extractor]:
 
 
 def distinct(extractors: Iterable[Extractor]) -> list[Extractor]:
+    """Each extractor once, in order."""
     return list({repr(extractor): extractor for extractor in extractors}.values())

@@ -23,6 +23,7 @@ class Wave:
 
     @property
     def bytes_a_second(self) -> float:
+        """In the cache."""
         return self.rate * (2 if self.compact else 4)
 
     def __call__(self, section: Section) -> dict[str, np.ndarray]:

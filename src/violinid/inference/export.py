@@ -81,6 +81,8 @@ def export_onnx(model: Model) -> tuple[bytes, dict[str, str]]:
     except torch.onnx.OnnxExporterError as error:
         raise ViolinidError(f"torch cannot export {network.name}: {error.__cause__ or error}") from error
     assert program
+    if isinstance((program.model.graph.inputs[0].shape or [1])[0], int):
+        raise ViolinidError(f"{network.name} allows only one batch size. In its code, write x.shape[0] for len(x).")
     metadata = _metadata(model, identifier)
     program.model.doc_string = signature("export")
     program.model.metadata_props.update(metadata)

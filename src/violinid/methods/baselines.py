@@ -32,6 +32,7 @@ class BaselineSettings:
 
     @property
     def extractors(self) -> list[Extractor]:
+        """That of the chosen features."""
         return [Scattering(Vibrato(**self.vibrato)) if self.features == "scattering" else Vibrato(**self.vibrato)]
 
 

@@ -36,6 +36,7 @@ def _normalised(counts: np.ndarray, smoothing: float) -> np.ndarray:
 
 
 def histogram(counts: np.ndarray) -> np.ndarray:
+    """(…, bins) shares from (…, cells) counts."""
     return _normalised(counts.reshape(*counts.shape[:-1], -1, CELLS_A_BIN).sum(-1, dtype=float), 1e-9)
 
 

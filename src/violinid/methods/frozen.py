@@ -59,4 +59,5 @@ class FrozenTrack:
         self.clips = -(-self.positions // overlap)
 
     def clip(self, position: int) -> np.ndarray:
+        """The output for the clip of that number."""
         return self.outputs[position]

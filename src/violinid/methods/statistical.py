@@ -54,6 +54,7 @@ class StatisticalSettings:
 
     @property
     def vibrato_extractor(self) -> Vibrato:
+        """With the limits of these settings."""
         return Vibrato(**self.vibrato)
 
 

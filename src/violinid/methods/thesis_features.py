@@ -37,6 +37,7 @@ def expanded(features: str) -> list[str]:
 
 
 def extractors_for(names: Collection[str], vibrato_extractor: vibrato.Vibrato) -> list[Extractor]:
+    """Those that the named single features need."""
     families: list[tuple[Collection[str], Extractor]] = [
         (vibrato.FEATURES, vibrato_extractor),
         (timbre.WIDTHS, timbre.Timbre()),

@@ -116,7 +116,7 @@ def trained_identifier(network: Network, train: LabelledTracks, vote: str, compu
     for label in range(len(network.task.classes)):
         own = [
             (train.tracks[track], at)
-            for track in np.flatnonzero(train.targets == label)
+            for track in np.flatnonzero(train.targets == label).tolist()
             for at in covering(train.tracks[track])
         ]
         clips = (track.clip(at) for track, at in own[:: -(-len(own) // CLIPS_FOR_A_MEAN)])

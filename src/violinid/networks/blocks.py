@@ -108,7 +108,7 @@ class Recurrent(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         with in_float32(image):
-            steps, _ = self.gru(image.amax(2).transpose(1, 2).to(self.gru.weight_ih_l0.dtype))
+            steps, _ = self.gru(image.amax(2).transpose(1, 2).to(next(self.gru.parameters()).dtype))
             return (self.attention(steps).softmax(1) * steps).sum(1) if self.attention else steps[:, -1]
 
 

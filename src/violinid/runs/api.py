@@ -79,7 +79,9 @@ def _configured(command: str, data: Data, options: Mapping[str, Any]) -> tuple[D
     is_set = isinstance(data, str) and (CONFIG_FOLDER / f"data/{data}.yaml").is_file() and not Path(data).exists()
     if isinstance(data, str | PathLike) and not is_set:
         options["data"] = {"path": data}
-    choices, overrides, implied = {}, {}, set()
+    choices: dict[str, str] = {}
+    overrides: dict[str, Any] = {}
+    implied: set[str] = set()
     for key, value in options.items():
         if is_dataclass(value) and not isinstance(value, type):  # All its fields count, but only changes were given.
             usual, value = _dotted(key, asdict(type(value)())), asdict(value)

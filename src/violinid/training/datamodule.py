@@ -68,7 +68,7 @@ class ClipDataModule(pl.LightningDataModule):
         trainer, batch_size = self.trainer, self.recipe.batch_size
         ranks, rank = (trainer.world_size, trainer.global_rank) if trainer else (1, 0)
         # Workers start loading before Lightning tells the sampler which epoch a resumed run is in.
-        epoch = trainer.fit_loop.epoch_progress.current.processed if trainer else 0
+        epoch = trainer.fit_loop.epoch_progress.current.processed if trainer else 0  # type: ignore[attr-defined]
         sampler = CropSampler(crops, ranks, rank, epoch, batch_size * learning)
         on_gpu = trainer is not None and trainer.strategy.root_device.type == "cuda"
         # A crop from the cache costs nothing beside a step on a CPU, so workers would only steal its cores.

@@ -51,7 +51,7 @@ def _checksum(data: LabelledTracks | None) -> int:
         return checksum ^ data.checksum
     for track in data.tracks:
         for position in covering(track):
-            checksum = zlib.crc32(np.ascontiguousarray(track.clip(position)), checksum)
+            checksum = zlib.crc32(track.clip(position).tobytes(), checksum)
     return checksum
 
 
@@ -177,7 +177,7 @@ class Fitter:
                     trainer.fit(module, data, ckpt_path=last if unfinished else None)
             record = self._record(last, signature)
         if record is None:  # Checkpoints are turned off.
-            kept = {"state_dict": module.state_dict(), "validation": module.scores.get("recording")}
+            kept: dict[str, Any] = {"state_dict": module.state_dict(), "validation": module.scores.get("recording")}
             fit = Fit(keeper.record["history"], len(keeper.record["history"]) or recipe.epochs)
         elif best := record["best"]:
             if best["loss"] >= to_beat:

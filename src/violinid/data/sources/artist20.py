@@ -31,6 +31,7 @@ def _by_album(tracks: list[str], seed: int) -> dict[str, list[str]]:
 
 
 def read(root: Path, seed: int) -> Corpus:
+    """The set as it lies at any depth below ``root``. Raises ViolinidError if it has no such folder."""
     files = Files(root, depth=3)
     if files.optional(ELLIS_LISTS["train"]):
         sides = {

@@ -11,6 +11,7 @@ from violinid.data.sources.corpus import SIDES, Corpus, part
 
 
 def read(manifest: Path, seed: int) -> Corpus:
+    """The clips of the manifest, split 70:15:15."""
     header, *rows = csv.reader(read_text(manifest, "a manifest", 10).splitlines())
     sides = np.split(np.array(rows), [len(rows) * 7 // 10, len(rows) * 85 // 100])  # Every clip has its own player.
     parts = {

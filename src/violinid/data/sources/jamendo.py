@@ -30,6 +30,7 @@ def _side(files: Files, name: str) -> Part:
 
 
 def read(root: Path, seed: int) -> Corpus:
+    """The set as it lies at any depth below ``root``. Raises ViolinidError if its lists are missing."""
     files = Files(root, depth=1)
     return Corpus(
         Task(list(TAGS["jamendo"]), multi_label=True),

@@ -37,6 +37,7 @@ def _chois(files: Files, side: str) -> tuple[list[str], list[str], np.ndarray]:
 
 
 def read(root: Path, seed: int) -> Corpus:
+    """The set as it lies at any depth below ``root``. Raises ViolinidError if its lists are missing."""
     if not root.is_dir():
         raise ViolinidError(f"{root} does not exist. {WHAT_TO_BRING}")
     files = Files(root, depth=1)

@@ -14,6 +14,7 @@ EMPTY_CLIPS = {"35644", "55753", "57881"}
 
 
 def read(root: Path, seed: int) -> Corpus:
+    """The set as it lies at any depth below ``root``. Raises ViolinidError if its lists are missing."""
     files = Files(root, depth=2)
     table = files.required("annotations_final.csv", "Get it with `violinid download mtat`.")
     reader = csv.DictReader(read_text(table, "MTAT's annotations", 200).splitlines(), delimiter="\t")

@@ -25,6 +25,7 @@ class _Restricted(pickle.Unpickler):
 
 
 def read_pickle(path: Path) -> Any:
+    """Raises ViolinidError if the file is damaged, or asks for anything but an array."""
     try:
         with path.open("rb") as stream:
             return _Restricted(stream, encoding="latin1").load()

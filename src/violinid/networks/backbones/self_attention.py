@@ -46,7 +46,7 @@ class Encoder(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         steps = image.amax(2).transpose(1, 2)
-        return self.layers(torch.cat([self.token.expand(len(steps), 1, -1), steps], 1))[:, 0]
+        return self.layers(torch.cat([self.token.expand(steps.shape[0], 1, -1), steps], 1))[:, 0]
 
 
 class SelfAttention(Backbone):
