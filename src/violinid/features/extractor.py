@@ -16,8 +16,8 @@ class Extractor(Protocol):
     """
 
     @property
-                                       """About how much of the cache a second of audio takes."""
-    def bytes_a_second(self) -> float: ...
+    def bytes_a_second(self) -> float:
+        """About how much of the cache a second of audio takes."""
 
     def __call__(self, section: Section) -> dict[str, np.ndarray]: ...
 
