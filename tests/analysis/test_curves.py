@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import soundfile
-import symusic
+from curve_files import write_midi
 from helpers import held_note
 
 from violinid.analysis.curves import bridged, read_curve
@@ -66,19 +66,6 @@ def test_a_table_that_is_no_curve_is_refused_with_the_cause(text, cause, tmp_pat
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(ViolinidError, match=cause):
         read_curve(tmp_path / "a.csv")
-
-
-def write_midi(path, *tracks):
-    """Each track is notes (seconds, length, pitch), bends (seconds, value) and controls (number, value)."""
-    score = symusic.Score(500)  # At the default tempo, a tick is a millisecond.
-    for notes, bends, controls in tracks:
-        track = symusic.Track()
-        track.notes.extend([symusic.Note(round(1e3 * at), round(1e3 * held), pitch, 80) for at, held, pitch in notes])
-        track.pitch_bends.extend([symusic.PitchBend(round(1e3 * at), round(value)) for at, value in bends])
-        track.controls.extend([symusic.ControlChange(tick, *each) for tick, each in enumerate(controls)])
-        score.tracks.append(track)
-    score.dump_midi(path)
-    return path
 
 
 def test_bends_stay_with_their_own_track_and_a_chord_is_its_top_note(tmp_path):

@@ -1,0 +1,2 @@
+name: etudes
+kind: artists
