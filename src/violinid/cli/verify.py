@@ -12,7 +12,7 @@ def verify(options: Namespace) -> int:
     verdict = model_from(options).verify(options.first, options.second, references=options.references)
     if options.json:
         print(json.dumps(asdict(verdict)))
-    elif verdict.probability is None:
+    elif verdict.same is None:
         print(f"Cannot tell: similarity {verdict.similarity:.2f}.", *verdict.remarks)
     else:
         print(

@@ -18,7 +18,7 @@ from violinid.methods.base import Examples, Identifier, Method, TakeFeatures, co
 from violinid.methods.windows import Statistics
 
 TAKES_AT_ONCE = 32
-MOST_PAIRED = 60  # Takes of a fold.
+MOST_PAIRED = 50  # Takes of a fold.
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,13 @@ class Fitted(NamedTuple):
 
     identifier: Identifier
     training_set: TrainingSet
+
+
+class _Side(NamedTuple):
+    """Row numbers, and a fit that has not seen them."""
+
+    fitted: Fitted
+    members: np.ndarray
 
 
 @dataclass
@@ -85,11 +92,8 @@ class CrossValidation:
         identifier = method.fit(name, self.classes, train, None if valid is None else self.examples(valid))
         return Fitted(identifier, TrainingSet.of([each.features for each in train.extracted]))
 
-    def _judge(self, identifier: Identifier, references: Sequence[TakeFeatures]) -> Identifier:
-        return identifier.with_references(references) if isinstance(identifier, UsesReferences) else identifier
-
-    def _held_out(self, identifier: Identifier, known: TrainingSet, stats: Statistics, members: np.ndarray) -> HeldOut:
-        units = self.units(members)
+    def _held_out(self, identifier: Identifier, side: _Side, stats: Statistics) -> HeldOut:
+        units, known = self.units(side.members), side.fitted.training_set
         traits = [Statistics.stacked([known.traits(self.extracted[at].features) for at in unit]) for unit in units]
         return HeldOut(
             self.labels[[unit[0] for unit in units]],
@@ -100,54 +104,68 @@ class CrossValidation:
             referenced=isinstance(identifier, UsesReferences) and identifier.referenced(stats),
         )
 
-    def _with_pairs(self, held: HeldOut, identifier: Identifier, stats: Statistics, members: np.ndarray) -> HeldOut:
-        """Pairs are of each unit's first take."""
+    def _with_pairs(self, held: HeldOut, identifier: Identifier, members: np.ndarray) -> HeldOut:
+        """Pairs are of the first takes of these members' units."""
         firsts = np.array([unit[0] for unit in self.units(members)])
-        judged = np.flatnonzero(identifier.has_evidence(stats))
-        chosen = np.sort(np.random.default_rng(0).permutation(judged)[:MOST_PAIRED])
-        if len(chosen) < 2:
+        chosen = np.sort(np.random.default_rng(0).permutation(firsts)[:MOST_PAIRED])
+        stats = self._pooled(identifier, chosen)[0]
+        judged = identifier.has_evidence(stats)
+        if judged.sum() < 2:
             return held
-        extracted = [self.extracted[index] for index in firsts[chosen]]
-        one, other = (held.truth[chosen][side] for side in np.triu_indices(len(chosen), 1))
-        return replace(
-            held, pairs=compare_pairs(identifier, extracted, held.embeddings[chosen]), same_player=one == other
-        )
+        takes = self.examples(chosen[judged])
+        pairs = compare_pairs(identifier, takes.extracted, compact(identifier.embeddings(stats))[judged])
+        one, other = np.triu_indices(len(takes.labels), 1)
+        return replace(held, pairs=pairs, same_player=takes.labels[one] == takes.labels[other])
 
-    def _for_model(self, fitted: Fitted, held: HeldOut, stats: Statistics, members: np.ndarray) -> list[HeldOut]:
-        """The takes that calibrate the saved model also pose as strangers.
+    def _judge(self, method: Method, fitted: Fitted, members: np.ndarray, other_way: bool = False) -> Identifier:
+        """The identifier with these takes' references. The other way is with none, or else with the takes as such."""
+        identifier, side = fitted.identifier, self.examples(members).extracted
+        if not isinstance(identifier, UsesReferences):
+            return identifier
+        if not other_way:
+            return identifier.with_references(method.references.among(side))
+        has_references = method.references.inside or method.references.outside
+        return identifier.without_references() if has_references else identifier.with_references(side)
 
-        It may be used with references or without, so they are judged the other way too. No score counts that.
+    def _for_model(
+        self, method: Method, scored: _Side, held: HeldOut, stats: Statistics, paired: _Side
+    ) -> list[HeldOut]:
+        """What calibrates the saved model, from the takes of ``held``. They also pose as strangers.
+
+        The model may be used with references or without, so they are judged the other way too. No score counts that.
         """
-        identifier, judged = fitted.identifier, [held]
-        if isinstance(identifier, DetectsStrangers):
-            judged = [replace(held, as_strangers=identifier.likeness_as_strangers(stats, held.truth))]
+        judged = [self._with_pairs(held, self._judge(method, *paired), paired.members)]
+        if isinstance(identifier := scored.fitted.identifier, DetectsStrangers):
+            judged = [replace(judged[0], as_strangers=identifier.likeness_as_strangers(stats, held.truth))]
         if isinstance(identifier, UsesReferences):
-            side = self.examples(members).extracted
-            other = identifier.without_references() if np.any(held.referenced) else identifier.with_references(side)
-            stats = self._pooled(other, members)[0]
-            again = self._held_out(other, fitted.training_set, stats, members)
+            other = self._judge(method, *scored, other_way=True)
+            again = self._held_out(other, scored, self._pooled(other, scored.members)[0])
             if np.any(again.referenced != held.referenced):
-                judged.append(self._with_pairs(again, other, stats, members))
+                judged.append(self._with_pairs(again, self._judge(method, *paired, other_way=True), paired.members))
         return judged
 
     def run_fold(self, method: Method, number: int) -> tuple[FoldResult, Fitted]:
         """Fit on one fold's training side, and judge its test side."""
         fold, name = self.split.folds[number], f"fold{number + 1}"
-        fitted = self._fit(method, name, fold.train, fold.valid)
+        first = fitted = self._fit(method, name, fold.train, fold.valid)
         calibration, validation, for_model = Calibration(), None, []
         if len(fold.valid):
-            judge = self._judge(fitted.identifier, method.references.among(self.examples(fold.valid).extracted))
+            side = _Side(first, fold.valid)
+            judge = self._judge(method, *side)
             stats = self._pooled(judge, fold.valid)[0]
-            validation = self._held_out(judge, fitted.training_set, stats, fold.valid)
+            validation = self._held_out(judge, side, stats)
             calibration = Calibration.fit([validation], across_sessions=False)
             if not self.refit and number == len(self.split.folds) - 1:
-                validation = self._with_pairs(validation, judge, stats, fold.valid)
-                for_model = self._for_model(fitted, validation, stats, fold.valid)
+                for_model = self._for_model(method, side, validation, stats, side)
             if not method.stops_early:
                 fitted = self._fit(method, name, np.union1d(fold.train, fold.valid))
-        judge = self._judge(fitted.identifier, method.references.among(self.examples(fold.test).extracted))
+        side = _Side(fitted, fold.test)
+        judge = self._judge(method, *side)
         stats, clips = self._pooled(judge, fold.test)
-        tested = self._with_pairs(self._held_out(judge, fitted.training_set, stats, fold.test), judge, stats, fold.test)
+        tested = self._with_pairs(self._held_out(judge, side, stats), judge, fold.test)
+        if self.refit:
+            # A test side alone may hold no two takes of one player, or only two from one sitting.
+            for_model = self._for_model(method, side, tested, stats, _Side(first, np.union1d(fold.valid, fold.test)))
         result = FoldResult(
             self.units(fold.test),
             tested,
@@ -156,7 +174,7 @@ class CrossValidation:
             judge.part_scores(stats) if isinstance(judge, HasParts) else {},
             clips if isinstance(judge, ScoresClips) else None,
             validation,
-            self._for_model(fitted, tested, stats, fold.test) if self.refit else for_model,
+            for_model,
         )
         return result, fitted
 

@@ -17,6 +17,7 @@ KNOWN_DOUBTED = 0.1
 STRANGERS_LOW_END = 0.05
 STRANGERS_SHARE = 1 / 3  # Of a known player's likeness. It serves two performers, where none can pose as a stranger.
 ENOUGH_TAKES, ENOUGH_PAIRS = 8, 3
+FALSE_ACCEPTS = 0.04  # The share of held-out pairs of two players that may be called one.
 LEAST_REACH = {"music": 0.3, "sound": 0.9}  # Takes of one set lie this far apart, though a few held out may not.
 NEAR, FAR = 1.2, 2.2  # In units of the reach: trust falls from 1 to nothing between them.
 SLACK = 0.8  # Trust falls only under this much of the length, or of the likeness, that nine in ten reached.
@@ -80,14 +81,18 @@ def _thresholds(known: np.ndarray, strangers: np.ndarray, across_sessions: bool)
 
 
 def _odds(same: np.ndarray, similarity: np.ndarray) -> list[float] | None:
-    """The slope and intercept from a similarity to log odds of one player; None without pairs of both kinds."""
+    """The slope and intercept from a similarity to log odds of one player, and the similarity that few others reach.
+
+    None without pairs of both kinds.
+    """
     from sklearn.linear_model import LogisticRegression
 
     if min(same.sum(), (~same).sum()) < ENOUGH_PAIRS:
         return None
     spread = similarity.std() + 1e-9
     odds = LogisticRegression(class_weight="balanced").fit(similarity[:, None] / spread, same)
-    return [float(odds.coef_[0, 0] / spread), float(odds.intercept_[0])] if odds.coef_[0, 0] > 0 else None
+    slope, rare = odds.coef_[0, 0] / spread, np.quantile(similarity[~same], 1 - FALSE_ACCEPTS)
+    return [float(slope), float(odds.intercept_[0]), float(rare)] if slope > 0 else None
 
 
 def _pair_kind(relative: bool, same_music: bool) -> str:
@@ -119,7 +124,7 @@ class Calibration:
     usual_likeness: float | None = None  # Nine in ten known takes reach it.
     cases: dict[str, dict[str, Any]] = field(default_factory=dict)  # The fields above, for each case that was tested.
     reach: dict[str, float] = field(default_factory=dict)  # How unlike the training takes, and how short, tests were.
-    pair_odds: dict[str, list[float]] = field(default_factory=dict)  # As ``same_player``, for each kind of pair.
+    pair_odds: dict[str, list[float]] = field(default_factory=dict)  # For each kind of pair that was tested.
 
     @classmethod
     def fit(cls, folds: Sequence[HeldOut], across_sessions: bool) -> Self:
@@ -184,10 +189,15 @@ class Calibration:
             rows.append(calibration.probabilities(held.scores[row], trust, likeness))
         return np.array(rows)
 
-    def one_player(self, pair: Pairs, trust: float = 1.0) -> float | None:
-        """For a single pair, the probability of one player from even odds; None if no such pairs were held out."""
-        kind = _pair_kind(pair.relative[0], pair.same_music[0])
-        odds = self.pair_odds.get(kind, self.same_player if kind == "other_music" else None)
-        return (
-            None if odds is None else float(0.5 + 0.5 * np.tanh(trust * (odds[0] * pair.similarity[0] + odds[1]) / 2))
-        )
+    def one_player(self, pair: Pairs, trust: float = 1.0) -> tuple[float | None, bool | None]:
+        """For a single pair: the probability of one player from even odds, and the verdict.
+
+        Both are None if no such pairs were held out, and the verdict if two players were too often as alike.
+        """
+        kind, similarity = _pair_kind(pair.relative[0], pair.same_music[0]), float(pair.similarity[0])
+        older = [*self.same_player, -1.0] if self.same_player and kind == "other_music" else None
+        if not (odds := self.pair_odds.get(kind, older)):
+            return None, None
+        slope, intercept, rare = odds
+        probability = float(0.5 + 0.5 * np.tanh(trust * (slope * similarity + intercept) / 2))
+        return probability, None if probability > 0.5 and similarity <= rare else probability > 0.5

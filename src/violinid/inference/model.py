@@ -42,6 +42,7 @@ NO_NEW_SESSION = (
 )
 NO_TIMING = "Timing features went unused: they need references that match, or --piece and notes that match that piece."
 NO_MATCH = "The references went unused: they do not play most of this take's notes."
+TOO_COMMON = "Held-out pairs of two players were too often as alike as this."
 NO_PAIRS = "No pairs like this one were held out: by one player and by two, with such references and such music."
 
 
@@ -80,7 +81,7 @@ class Verification:
 
     similarity: float  # A cosine; where there are references, of what differs from them.
     probability: float | None  # That one player made both, from even odds; None where the model cannot tell.
-    same: bool | None
+    same: bool | None  # None where there are no grounds to say either.
     remarks: list[str] = field(default_factory=list)
 
 
@@ -311,10 +312,11 @@ class Model:
             embeddings.append(compact(model.identifier.embeddings(total)))
         pair = compare_pairs(model.identifier, extracted, np.vstack(embeddings))
         weakest = min(grounds, key=lambda each: each.trust)
-        similarity, probability = float(pair.similarity[0]), self.calibration.one_player(pair, weakest.trust)
-        if probability is None or not weakest.familiar:
-            return Verification(similarity, None, None, [NO_PAIRS if weakest.familiar else weakest.doubt])
-        return Verification(similarity, probability, probability > 0.5)
+        if not weakest.familiar:
+            return Verification(float(pair.similarity[0]), None, None, [weakest.doubt])
+        probability, same = self.calibration.one_player(pair, weakest.trust)
+        remarks = [NO_PAIRS if probability is None else TOO_COMMON] * (same is None)
+        return Verification(float(pair.similarity[0]), probability, same, remarks)
 
     def enroll(self, name: str, takes: Sequence[Audio], rate: int | None = None) -> Self:
         """A new model that also knows ``name``. This one is unchanged."""
