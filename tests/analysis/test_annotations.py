@@ -80,6 +80,11 @@ def test_frames_take_the_rate_of_the_audio(text, tmp_path):
         read(tmp_path, text)
 
 
+def test_frames_with_grouped_digits_are_not_taken_for_decimals(tmp_path):
+    with pytest.raises(ViolinidError, match=r"line 2: write the frame '8\.000'"):
+        read(tmp_path, "STARTFRAME;ENDFRAME\n8.000;20.000\n", audio=write_noise(tmp_path / "a.wav", 2))
+
+
 def test_an_ambiguous_file_names_the_remedy_which_works(tmp_path):
     text = "0.5,1.25,69\n1.5,2.0,71\n"
     with pytest.raises(ViolinidError, match=r"notes\.txt, line 1: .*notes_format"):

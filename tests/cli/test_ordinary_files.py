@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 import soundfile
-from helpers import ROOT, json_lines, results, run, write_noise
+from helpers import ROOT, SMALL, json_lines, results, run, write_noise
 from media import RATE, encoded, lag_seconds, ordinary_files
 
 import violinid
@@ -119,6 +119,7 @@ def test_names_that_are_not_utf8_work_in_every_command(players, tmp_path):
     assert results(out)["classes"] == ["Ren\\xe8", "Ren\\xe9"]
     (answer,) = json_lines(run("identify", out, take, "--json"))
     assert (answer["path"], answer["performer"]) == (str(take), "Ren\\xe9")
+    run("finetune", data, *SMALL, "pretrained=none", "trainer.max_epochs=1", "split.folds=1", "--out", out / "net")
     run("report", out, "--out", out)
     run("notes", take, "--out", out)
     run("compare", out, take, "--out", out / "page.html")

@@ -14,7 +14,7 @@ from violinid.audio.dsp import joined
 from violinid.audio.frames import MOST_HOURS
 from violinid.core.errors import ViolinidError, require_choice
 from violinid.core.files import read_text
-from violinid.core.times import parse_seconds
+from violinid.core.times import may_be_thousands, parse_seconds
 
 MOST_MEGABYTES = 50
 FORMATS = ("auto", "instants", "regions", "audacity")
@@ -156,6 +156,10 @@ def _read_table(path: Path, text: str, layout: str, audio: Path | None) -> tuple
             raise ViolinidError(
                 f"{path}, line 1: times are in frames, and there is no audio to give the rate. Export seconds."
             )
+        for line in lines:
+            cells = line.cells[:1] + line.cells[column[layout] :][:1]
+            if grouped := [cell for cell in cells for mark in ",." if may_be_thousands(cell, mark)]:
+                raise ViolinidError(f"{path}, line {line.number}: write the frame '{grouped[0]}' with digits only.")
         rate = probe(audio).rate
     elif all(line.cells[0].isdigit() for line in lines) and np.median(np.diff([0, *np.array(spans)[:, 0]])) > 500:
         raise ViolinidError(

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import av
+from av.container import InputContainer
 from av.stream import Discard, Disposition
 
 from violinid.core.errors import ViolinidError
@@ -79,6 +81,11 @@ def opened(part: Part) -> Iterator[av.AudioStream]:
         raise ViolinidError(f"Cannot read {part.path}: {error.strerror}. Check the file.") from error
 
 
+def container_of(stream: av.AudioStream) -> InputContainer:
+    """The open file that a stream from ``opened`` belongs to."""
+    return cast(InputContainer, stream.container)
+
+
 def unreadable(path: Path) -> ViolinidError:
     """The error for a file from which no sound can be taken."""
     return ViolinidError(
@@ -89,7 +96,7 @@ def unreadable(path: Path) -> ViolinidError:
 def is_sure(part: Part) -> bool:
     """Whether FFmpeg is sure that this is sound. Raises as ``opened`` does."""
     with opened(part) as stream:
-        return stream.container.probe_score >= SURE_SCORE  # type: ignore[union-attr]
+        return container_of(stream).probe_score >= SURE_SCORE
 
 
 def is_alone(stream: av.AudioStream) -> bool:
@@ -99,8 +106,7 @@ def is_alone(stream: av.AudioStream) -> bool:
 
 def stated_seconds(stream: av.AudioStream) -> float | None:
     """How long the header says that the track is. It serves only to tell that sound is missing."""
-    container = stream.container
-    assert isinstance(container, av.container.InputContainer)
+    container = container_of(stream)
     if container.duration_estimation_method != "stream":
         return None  # FFmpeg guessed it.
     if is_alone(stream) or "mov" in container.format.name:

@@ -14,7 +14,7 @@ import numpy as np
 import soxr
 
 from violinid.audio.channels import Channels, mono_blocks
-from violinid.audio.container import NoSound, Part, is_sure, opened
+from violinid.audio.container import NoSound, Part, container_of, is_sure, opened
 from violinid.audio.frames import MOST_HOURS, Damaged, Frames
 from violinid.audio.timeline import MEASURED_FIRST, SLACK_SECONDS, Timeline, timelines, to_the_end
 from violinid.core.errors import ViolinidError
@@ -71,11 +71,11 @@ def is_recording(path: Path) -> bool:
 @lru_cache(REMEMBERED_FILES)
 def _header(path: Path, stamp: tuple[int, ...]) -> AudioInfo:
     with opened(Part(path, 0, stamp[0])) as stream:
-        container = stream.container
+        container = container_of(stream)
         tags = {key.lower(): value for key, value in (stream.metadata | container.metadata).items()}
         # PyAV keeps bytes that are not UTF-8 as surrogates, which no result file could hold.
         album = tags.get("album", "").encode(errors="surrogateescape").decode(errors="replace")
-        seconds = (container.duration or 0) / av.time_base  # type: ignore[union-attr]
+        seconds = (container.duration or 0) / av.time_base
         seconds = seconds if 0 < seconds < stamp[0] / 100 else stamp[0] / USUAL_BYTES_A_SECOND
         return AudioInfo(path, stamp, stream.codec_context.rate, album, container.format.name, seconds)
 
@@ -92,9 +92,9 @@ def _as_floats(path: Path, frame: av.AudioFrame) -> Channels:
     """The channels, with full scale at 1."""
     dtype, count = np.dtype(av.audio.frame.format_dtypes[frame.format.name]), frame.layout.nb_channels
     if frame.format.is_planar:
-        channels = [np.frombuffer(plane, dtype, frame.samples) for plane in frame.planes]
+        channels = [np.frombuffer(memoryview(plane), dtype, frame.samples) for plane in frame.planes]
     else:
-        channels = list(np.frombuffer(frame.planes[0], dtype, frame.samples * count).reshape(-1, count).T)
+        channels = list(np.frombuffer(memoryview(frame.planes[0]), dtype, frame.samples * count).reshape(-1, count).T)
     if dtype.kind == "f":
         if not all(np.isfinite(channel).all() for channel in channels):
             raise ViolinidError(f"{path} holds samples that are not numbers. Export it again.")
@@ -142,7 +142,7 @@ def _frames(timeline: Timeline, offset: float, start: float, end: float) -> Iter
         decoded = iter(frames)
         if clock and aim > 0:
             stamp, seconds = clock[bisect_right(clock, aim, key=lambda pair: pair[1]) - 1]
-            stream.container.seek(int((stamp + aim - seconds) / stream.time_base), stream=stream)  # type: ignore[union-attr]
+            container_of(stream).seek(int((stamp + aim - seconds) / stream.time_base), stream=stream)
             first = next(decoded, None)
             if first and first.time is not None:
                 stamp, seconds = clock[max(bisect_right(clock, (first.time, math.inf)) - 1, 0)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import av
 
-from violinid.audio.container import is_alone
+from violinid.audio.container import container_of, is_alone
 from violinid.core.errors import ViolinidError
 
 JITTER_SECONDS = 0.1  # Recorders that stamp packets by the clock are off by less.
@@ -31,7 +31,7 @@ def too_long(path: Path) -> ViolinidError:
 def packets(stream: av.AudioStream) -> Iterator[av.Packet]:
     """The stream's packets as far as they can be read. The caller judges by the length whether that was all."""
     try:
-        yield from stream.container.demux(stream)  # type: ignore[union-attr]
+        yield from container_of(stream).demux(stream)
     except (av.InvalidDataError, av.EOFError):  # Such as a tag after the last packet.
         return
 

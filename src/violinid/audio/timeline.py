@@ -11,7 +11,17 @@ from pathlib import Path
 
 import av
 
-from violinid.audio.container import TAG, Part, is_alone, is_sure, opened, stated_seconds, unreadable, wav_shortfall
+from violinid.audio.container import (
+    TAG,
+    Part,
+    container_of,
+    is_alone,
+    is_sure,
+    opened,
+    stated_seconds,
+    unreadable,
+    wav_shortfall,
+)
 from violinid.audio.frames import EDGE_BYTES, MOST_HOURS, Damaged, Frames, packets, too_long
 from violinid.core.errors import ViolinidError
 
@@ -41,7 +51,7 @@ def _is_wav(stream: av.AudioStream) -> bool:
 
 def _unread(stream: av.AudioStream, last: av.Packet) -> int:
     """The bytes after the last packet, in a file that holds nothing but this stream."""
-    size = stream.container.size  # type: ignore[union-attr]
+    size = container_of(stream).size
     return size - last.pos - last.size if is_alone(stream) and last.pos is not None and size else 0
 
 
@@ -57,8 +67,7 @@ def _skim(stream: av.AudioStream, path: Path) -> tuple[Clock, int | None]:
 
     Only the first and the last packets are decoded, so it takes a tenth of the time of decoding.
     """
-    container = stream.container
-    assert isinstance(container, av.container.InputContainer)
+    container = container_of(stream)
     first = next(iter(Frames(stream, path)), None)
     if first is None or first.time is None:
         return (), None
