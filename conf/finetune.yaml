@@ -7,6 +7,7 @@ defaults:
   - callbacks: default
   - logger: tensorboard
   - fine_tuning  # Those of FinetuneSettings, and of Recipe in place of the network's recipe for pretraining.
+  - optional tuning: ${model}  # What a network changes in that.
   - _self_
   - experiment: null
   - override hydra/job_logging: none

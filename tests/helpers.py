@@ -128,12 +128,15 @@ BACKBONES = {
     "crnnm": (20, 776_468, 16_000),
     "attention_crnn": (20, 393_364 + 33, 16_000),
     "attention_crnn_knn": (20, 393_364 + 33, 16_000),
+    "contour": (22, 154_518, 80),
 }
 
 
 def small(name):
     torch.manual_seed(0)
     network = Network(name, {"samples": BACKBONES[name][2]}, Task(["low", "high"]))
+    if network.backbone.input == "contour":
+        return network, 69 + 0.3 * torch.sin(torch.tensor([[0.3], [0.5]]) * torch.arange(network.backbone.samples))
     pitch = torch.tensor([[300.0], [1500.0]]).expand(2, network.backbone.samples)
     wave = 0.3 * torch.sin(2 * torch.pi * pitch * torch.arange(pitch.shape[1]) / 16_000) + 0.01 * torch.randn(
         pitch.shape

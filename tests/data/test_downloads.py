@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import io
 import tarfile
@@ -41,7 +42,7 @@ def server(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
         httpd.files, httpd.cut, httpd.requests = {}, set(), []
         httpd.stalled, httpd.status = set(), 404
-        for name in ("MTAT_URL", "JAMENDO_AUDIO_URL", "JAMENDO_LISTS_URL", "ARTIST20_URL"):
+        for name in ("MTAT_URL", "JAMENDO_AUDIO_URL", "JAMENDO_LISTS_URL", "ARTIST20_URL", "GITHUB_URL"):
             monkeypatch.setattr(download, name, f"http://127.0.0.1:{httpd.server_port}")
         monkeypatch.setattr(published, "URL", f"http://127.0.0.1:{httpd.server_port}")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -57,6 +58,20 @@ def tar_of(name):
         member.size = 5
         tar.addfile(member, io.BytesIO(b"audio"))
     return content.getvalue()
+
+
+def test_etudes_come_from_both_repositories(server, tmp_path):
+    names = ["violin-etudes-3dd/f0/Kreutzer/No02/a.RESYN.csv", "violin-transcription-17e/dataset/Kayser/a.mid"]
+    commits = download.ETUDES_COMMITS.items()
+    server.files = {
+        f"{repository}/archive/{commit}.tar.gz": gzip.compress(tar_of(name))
+        for (repository, commit), name in zip(commits, names, strict=True)
+    }
+    assert "AGPL-3.0" in run("download", "etudes", "--to", tmp_path, status=1).out
+    for _ in range(2):
+        assert "train model=contour data=etudes" in run("download", "etudes", "--to", tmp_path, "--yes").out
+    assert [(tmp_path / name).read_bytes() for name in names] == [b"audio"] * 2
+    assert len(server.requests) == 2
 
 
 def test_mtat_download_asks_first_resumes_and_joins_its_parts(server, tmp_path):

@@ -25,5 +25,6 @@ def download(options: Namespace) -> int:
         offer.download(folder, options.quality, options.force)
     except ViolinidError as error:
         raise ViolinidError(f"{error}\n{offer.note}".strip()) from error
-    print(f"Done. Next: violinid train data={options.name}" + f" data.path={folder}" * bool(options.to))
+    model = "model=contour " * (options.name == "etudes")
+    print(f"Done. Next: violinid train {model}data={options.name}" + f" data.path={folder}" * bool(options.to))
     return 0

@@ -139,8 +139,8 @@ def build_parser() -> argparse.ArgumentParser:
     own.add_argument(
         "name",
         metavar="NAME",
-        choices=("mtat", "jamendo", "artist20", "msd"),
-        help="mtat, jamendo, artist20 or msd",
+        choices=("mtat", "jamendo", "artist20", "etudes", "msd"),
+        help="mtat, jamendo, artist20, etudes or msd",
     )
     own.add_argument("--to", metavar="FOLDER", type=Path, help="default: $VIOLINID_DATA/NAME, else data/NAME")
     own.add_argument("--quality", choices=("low", "full"), default="low", help="of Jamendo's audio (default: low)")

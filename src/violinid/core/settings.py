@@ -38,6 +38,7 @@ class DataSettings:
     album_from_tags: bool = False
     cache: bool = True  # For a source set: false crops straight from the files.
     shortest_seconds: float | None = None  # A source set's shorter files are skipped; by default a clip's length.
+    without: list[Any] = field(default_factory=list)  # Of data=etudes: players to leave out, or their books.
     fusion_pretrained: str = "jamendo"  # The weights of fusion's embedding view, unless `pretrained` is given.
 
 
@@ -138,6 +139,6 @@ class Settings:
 class FinetuneSettings(Settings):
     """Of `violinid finetune`."""
 
-    pretrained: str = "${model.pretrained}"  # none, mtat, msd, jamendo, local/<data>, a file or a Hugging Face name.
+    pretrained: str = "${model.pretrained}"  # none, mtat, msd, jamendo, etudes, local/<data>, a file or a Hub name.
     evaluate: EvaluateSettings = field(default_factory=EvaluateSettings)
     refit: bool = True  # After scoring, fit the saved model on everything.

@@ -9,6 +9,7 @@ from violinid.analysis import crepe
 from violinid.analysis.section import Section
 from violinid.core.hardware import Compute
 from violinid.core.protocols import ClipFormat
+from violinid.features.contour import Contour
 from violinid.features.extractor import Extractor
 
 INT16_SCALE = 32_767
@@ -47,7 +48,7 @@ class Melody:
 
 
 # For each ``Backbone.input``: from a rate and ``compact`` to the extractor of the 1-D array of that name.
-INPUTS: dict[str, Callable[[int, bool], Extractor]] = {"wave": Wave}
+INPUTS: dict[str, Callable[[int, bool], Extractor]] = {"wave": Wave, "contour": lambda rate, compact: Contour()}
 
 
 def input_extractors(backbone: ClipFormat, compute: Compute, compact: bool = False) -> list[Extractor]:

@@ -127,7 +127,8 @@ class Context:
     folder: Path
     compute: Compute
     # From a backbone's name and arguments to the network that `pretrained` asks for, and a record of its source.
-    starting_network: Callable[[str, dict[str, Any]], tuple[Network, dict[str, Any] | None]]
+    # Other `settings=` may name other weights.
+    starting_network: Callable[..., tuple[Network, dict[str, Any] | None]]
 
     def own_settings(self, kind: Callable[..., Parsed]) -> Parsed:
         """The settings under ``model`` as ``kind``, for a method that uses no network."""

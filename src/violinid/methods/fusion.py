@@ -30,6 +30,7 @@ from violinid.methods.references import (
 )
 from violinid.methods.stacking import view_factors
 from violinid.methods.views import VIEWS, View
+from violinid.methods.views.contour import ContourView
 from violinid.methods.views.embedding import Embedding
 from violinid.methods.windows import WINDOW_SECONDS, Statistics, window_spans
 
@@ -118,7 +119,9 @@ class Fusion(Method):
         source = None
         for name, weight in weights.items():
             require_choice("model.views", name, VIEWS)
-            if name != "embedding":
+            if name == ContourView.name:
+                views.append((ContourView.build(context), float(weight)))
+            elif name != "embedding":
                 views.append((VIEWS[name](), float(weight)))
             elif settings.pretrained != "none":
                 network, source = context.starting_network(settings.model["backbone"], {})

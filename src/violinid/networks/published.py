@@ -1,4 +1,4 @@
-"""Where the tagging weights of Won, Ferraro, Bogdanov and Serra (2020, MIT) are found."""
+"""Where weights are found: the tagging weights of Won, Ferraro, Bogdanov and Serra (2020, MIT), and our own."""
 
 import hashlib
 import os
@@ -10,6 +10,8 @@ from violinid.networks.registry import backbone_class
 
 URL = "https://github.com/minzwon/sota-music-tagging-models/raw/36aa13b7205ff156cf4dcab60fd69957da453151/models"
 DATASETS = ("mtat", "msd", "jamendo")
+SHIPPED = "etudes"  # What `pretrained` calls the contour weights in the package.
+SHIPPED_FILE = Path(__file__).with_name("weights") / "contour.ckpt"
 BLOB_HASHES = {
     "jamendo/attention": "45106362fe825f6eaf95a7d7459d15ce7b0313da",
     "jamendo/crnn": "20045ae7f5bf5882c95512f786555a51f5223d96",

@@ -15,7 +15,7 @@ from violinid.inference.loading import open_model
 from violinid.methods.network import NetworkIdentifier
 from violinid.networks.huggingface import HUGGING_FACE, HuggingFaceEncoder, fetch_encoder
 from violinid.networks.network import Network
-from violinid.networks.published import DATASETS, published_file
+from violinid.networks.published import DATASETS, SHIPPED, SHIPPED_FILE, published_file
 
 log = logging.getLogger(__name__)
 
@@ -26,13 +26,15 @@ def checkpoint_name(model: str, data: str, run: str) -> str:
 
 
 def _weights_file(model: str, pretrained: str, checkpoints: Path) -> Path:
+    if pretrained == SHIPPED:
+        return SHIPPED_FILE
     if pretrained in DATASETS:
         return published_file(pretrained, model)
     if Path(pretrained).is_file():
         return Path(pretrained)
     if not pretrained.startswith("local/"):
         raise ViolinidError(
-            f"pretrained={pretrained} is no file. Give a file, none, {', '.join(DATASETS)} or local/<data>."
+            f"pretrained={pretrained} is no file. Give a file, none, {', '.join(DATASETS)}, {SHIPPED} or local/<data>."
         )
     data = pretrained.removeprefix("local/")
     found = sorted(checkpoints.glob(checkpoint_name(model, data, "*")))
@@ -93,7 +95,7 @@ def starting_network(
         log.warning("%s is too old to record its training takes. Scores are false if this run tests on them.", path)
     label = (
         settings.pretrained
-        if settings.pretrained in DATASETS or settings.pretrained.startswith("local/")
+        if settings.pretrained in (*DATASETS, SHIPPED) or settings.pretrained.startswith("local/")
         else path.name
     )
     return network, {"pretrained": label, "sha256": sha256(path)}

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from violinid.analysis.section import AS_RECORDED, Preparation
+from violinid.analysis.section import Preparation
 from violinid.core.errors import ViolinidError, listing
 from violinid.core.hardware import Compute
 from violinid.core.lineage import Lineage, file_digest
@@ -49,7 +49,8 @@ class TrainingData:
 
 def _source(settings: Settings, path: Path, backbone: Backbone, compute: Compute) -> TrainingData:
     data = settings.data
-    corpus: Corpus = importlib.import_module(f"violinid.data.sources.{data.name}").read(path, settings.seed)
+    read = importlib.import_module(f"violinid.data.sources.{data.name}").read
+    corpus: Corpus = read(path, settings.seed, data.without) if data.without else read(path, settings.seed)
     shortest = backbone.samples / backbone.rate if data.shortest_seconds is None else data.shortest_seconds
     tracks, targets, skipped = open_tracks(corpus, backbone, compute, data.cache, shortest)
     coverage = {side: {"used": len(tracks[side]), "listed": part.listed} for side, part in corpus.parts.items()}
@@ -71,9 +72,14 @@ def _source(settings: Settings, path: Path, backbone: Backbone, compute: Compute
         for side in SIDES
     }
     digests = {side: list(threaded(file_digest, map(Path, tracks[side]))) for side in SIDES}
+    pieces = {
+        side: part.pieces[[name in tracks[side] for name in part.paths]]
+        for side, part in corpus.parts.items()
+        if part.pieces is not None
+    }
     sides = {
         side: LabelledTracks(
-            list(tracks[side].values()), targets[side], checksum=zlib.crc32(np.array(digests[side]).tobytes())
+            list(tracks[side].values()), targets[side], pieces.get(side), zlib.crc32(np.array(digests[side]).tobytes())
         )
         for side in SIDES
     }
@@ -83,7 +89,7 @@ def _source(settings: Settings, path: Path, backbone: Backbone, compute: Compute
         "skipped": skipped,
     }
     return TrainingData(
-        corpus.task, AS_RECORDED, rows, sides, Lineage(frozenset(digests["train"] + digests["valid"])), facts
+        corpus.task, corpus.preparation, rows, sides, Lineage(frozenset(digests["train"] + digests["valid"])), facts
     )
 
 

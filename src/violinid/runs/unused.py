@@ -20,6 +20,8 @@ def _in_data(settings: Settings) -> Unused:
     else:
         columns = ("pattern", "label", "keep", "tracker", "notes_format", "album_from_tags")
         yield ("split", *(f"data.{name}" for name in columns)), f"data={data.name} is used as it was published"
+    if data.name != "etudes":
+        yield ("data.without",), "it chooses among the players of data=etudes"
     if data.kind == "tags":
         yield ("training.balance", "training.vote"), f"data={data.name} has tags, and no single class"
         if settings.training.monitor == "f1":
@@ -28,6 +30,9 @@ def _in_data(settings: Settings) -> Unused:
 
 def _in_network(settings: Settings) -> Unused:
     recipe = settings.training
+    if settings.model["name"] == "contour":
+        yield ("augment",), "those effects are for sound, and training.objective changes the pitch curves"
+        yield ("data.cache",), "pitch curves are always cached"
     if not isinstance(settings, FinetuneSettings):
         yield ("training.tune", *HEAD), "pretraining trains every layer"
         yield ("data.references",), "pretraining compares no takes"
@@ -54,6 +59,8 @@ def _in_other_method(settings: FinetuneSettings, given: Collection[str]) -> Unus
             ("model.backbone", *["model.views.embedding"] * bool(model.get("views", {}).get("embedding"))),
             "pretrained=none leaves the embedding view out",
         )
+    if not model.get("views", {}).get("contour"):
+        yield ("model.contour",), "the contour view is left out"
     if model.get("classifier") == "svm":
         yield ("model.k",), "an SVM has no neighbours"
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from violinid.analysis.section import AS_RECORDED, Preparation
 from violinid.audio.decode import SUFFIXES, VIDEO_SUFFIXES, is_recording
 from violinid.core.errors import ViolinidError
 from violinid.core.task import Task
@@ -23,6 +24,7 @@ class Part:
     paths: list[str]
     targets: np.ndarray
     listed: int
+    pieces: np.ndarray | None = None  # A number for each track, where several play the same music.
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,12 @@ class Corpus:
     split_by: str
     shared: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)  # Path to reason.
+    curves: bool = False  # Whether its files are pitch curves, and no audio.
+
+    @property
+    def preparation(self) -> Preparation:
+        """Audio is used as it was published. A curve loses its pauses, as a user's take does."""
+        return Preparation() if self.curves else AS_RECORDED
 
 
 def part(paths: Sequence[str | None], targets: Sequence[object], dtype: type = bool) -> Part:

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from violinid.core.fetch import fetch
@@ -14,6 +15,11 @@ MTAT_URL = "https://mirg.city.ac.uk/datasets/magnatagatune"
 JAMENDO_AUDIO_URL = "https://cdn.freesound.org/mtg-jamendo/raw_30s"
 JAMENDO_LISTS_URL = "https://raw.githubusercontent.com/MTG/mtg-jamendo-dataset/master/data"
 ARTIST20_URL = "https://labrosa.ee.columbia.edu/projects/artistid"
+GITHUB_URL = "https://github.com"
+ETUDES_COMMITS = {
+    "nctamer/violin-etudes": "3ddd92a1eef6415548aab228ff7040f3fd244daa",
+    "MTG/violin-transcription": "17e198cad1f355c566a26a6d58ee0559fd198ffa",
+}
 
 
 def _install(folder: Path, name: str, obtain: Callable[[Path], None], force: bool) -> None:
@@ -68,6 +74,12 @@ def _artist20(folder: Path, quality: str, force: bool) -> None:
     _install(folder, "artist20-mp3s-32k.tgz", lambda archive: fetch(f"{ARTIST20_URL}/{archive.name}", archive), force)
 
 
+def _etudes(folder: Path, quality: str, force: bool) -> None:
+    for repository, commit in ETUDES_COMMITS.items():
+        name = f"{commit}.tar.gz"
+        _install(folder, name, partial(fetch, f"{GITHUB_URL}/{repository}/archive/{name}"), force)
+
+
 @dataclass(frozen=True)
 class Offer:
     """A set that can be fetched, and what to tell the user first."""
@@ -84,6 +96,11 @@ OFFERS = {
         "156 GB, or 508 GB with --quality full",
         "metadata CC BY-NC-SA 4.0; audio under a CC licence for each track",
         _jamendo,
+    ),
+    "etudes": Offer(
+        "about 1 GB",
+        "pitch curves by Tamer and others: Violin Etudes (GPL-3.0, for research) and violin-transcription (AGPL-3.0)",
+        _etudes,
     ),
     "artist20": Offer(
         "1.3 GB",

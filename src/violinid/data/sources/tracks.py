@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 
-from violinid.analysis.section import AS_RECORDED
 from violinid.audio import decode
 from violinid.core.errors import ViolinidError, listing
 from violinid.core.hardware import Compute
@@ -14,6 +13,7 @@ from violinid.core.take import Take
 from violinid.data.sources.corpus import Corpus
 from violinid.data.tracks import WaveTrack
 from violinid.features.cache import FeatureCache
+from violinid.features.extractor import applicable
 from violinid.features.waveform import input_extractors
 
 
@@ -30,8 +30,16 @@ def open_tracks(
                 f"None of the {part.listed} {side} tracks is on disk. Add that part of the set, or check data.path."
             )
     extractors = input_extractors(backbone, compute, compact=True)[0 if cache else 1 :]  # A melody is always cached.
-    takes = {path: Take(Path(path)) for part in corpus.parts.values() for path in part.paths}
-    features, problems = FeatureCache(AS_RECORDED).survey(list(takes.values()), extractors) if extractors else ({}, {})
+    takes = {
+        path: Take(None, pitch=Path(path)) if corpus.curves else Take(Path(path))
+        for part in corpus.parts.values()
+        for path in part.paths
+    }
+    if corpus.curves and not applicable(extractors, next(iter(takes.values()))):
+        raise ViolinidError("This set holds pitch curves and no audio. Use model=contour.")
+    features, problems = (
+        FeatureCache(corpus.preparation).survey(list(takes.values()), extractors) if extractors else ({}, {})
+    )
     skipped = corpus.skipped | {take.recording: problem for take, problem in problems.items()}
 
     def open_track(path: str) -> WaveTrack | str:
