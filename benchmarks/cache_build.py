@@ -2,8 +2,8 @@
 
     python benchmarks/cache_build.py DATA OTHER_CHECKOUT
 
-DATA holds cnsm_scales/ (FLAC) and bach_solo/ (MP3). A source set caches only the waveform, so decoding weighs most
-there; a target set is analysed too. Each figure is the best of several builds, which alternate between the checkouts.
+DATA holds cnsm_scales/ (FLAC), bach_solo/ and sources/mtat/ (MP3). A source set caches only the waveform, so decoding
+weighs most there; a target set is analysed too. Each figure is the best of several builds, taken in turns.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-FLAC_FILES, MP3_COPIES = 40, 3
+FLAC_FILES, MP3_COPIES, CLIP_COPIES = 40, 3, 30
 ROUNDS = {"source": 7, "target": 3}
 # The first imports are those of the release 0.1.
 WORKER = """
@@ -69,6 +69,7 @@ def main() -> None:
     sources = {
         "FLAC": sorted((options.data / "cnsm_scales").rglob("*.flac"))[:FLAC_FILES],
         "MP3": sorted((options.data / "bach_solo").glob("*.mp3")) * MP3_COPIES,
+        "MP3 clips": sorted((options.data / "sources/mtat").glob("*.mp3")) * CLIP_COPIES,
     }
     with tempfile.TemporaryDirectory() as folder:
         workers = [

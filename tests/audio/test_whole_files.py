@@ -80,6 +80,12 @@ def test_joined_mp3s_shed_their_tags_and_may_differ_in_rate(write):
     assert [lag_seconds(decode.read(path, 8000, at, at + 1), both, at, 8000) for at in (2.6, 4)] == [0, 0]
 
 
+def test_a_join_far_into_an_mp3_loses_and_repeats_nothing(write):
+    long = encoded(np.tile(SOUND, 8), "mp3", "mp3", 16_000)
+    alone = decode.read(write(long, "alone"), 16_000)
+    np.testing.assert_allclose(decode.read(write(long * 2), 16_000), np.tile(alone, 2), atol=1e-5)
+
+
 @pytest.mark.parametrize("form", ["flac", "opus", "aac", "ts"])
 def test_other_joined_files_are_read_whole(form, write):
     path = write(encoded(SOUND, *FORMS[form]) + encoded(SOUND[::-1], *FORMS[form]))

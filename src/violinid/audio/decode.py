@@ -15,8 +15,8 @@ import soxr
 
 from violinid.audio.channels import Channels, mono_blocks
 from violinid.audio.container import NoSound, Part, container_of, is_sure, opened
-from violinid.audio.frames import MOST_HOURS, Damaged, Frames
-from violinid.audio.timeline import MEASURED_FIRST, SLACK_SECONDS, Timeline, timelines, to_the_end
+from violinid.audio.frames import MOST_HOURS, Damaged, Frames, TagMet
+from violinid.audio.timeline import SLACK_SECONDS, Timeline, timelines, to_the_end
 from violinid.core.errors import ViolinidError
 
 log = logging.getLogger(__name__)
@@ -167,10 +167,16 @@ def blocks(path: Path, rate: int, start: float = 0.0, end: float = math.inf) -> 
     """
     info = probe(path)
     if start <= 0 and end == math.inf:  # One pass reads it and checks it.
-        for part in [each.part for each in _timelines(info)] if info.format in MEASURED_FIRST else [info.whole]:
-            with opened(part) as stream:
-                yield from _mono_at(path, rate, to_the_end(Frames(stream, path)))
-        return
+        count = 0
+        try:
+            # Only a WAV's timeline tells how to open it, and that takes no pass.
+            with opened(_timelines(info)[0].part if info.format == "wav" else info.whole) as stream:
+                for samples in _mono_at(path, rate, to_the_end(Frames(stream, path))):
+                    count += len(samples)
+                    yield samples
+            return
+        except TagMet:  # The last block was still held back, so none of the padding before the join has gone out.
+            start = count / rate
     first, last, offset = round(start * rate), round(min(end, MOST_HOURS * 3600) * rate), 0.0
     for timeline in _timelines(info):
         if offset < end and start < offset + timeline.seconds:

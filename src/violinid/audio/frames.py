@@ -6,7 +6,7 @@ from pathlib import Path
 
 import av
 
-from violinid.audio.container import container_of, is_alone
+from violinid.audio.container import TAG, container_of, is_alone
 from violinid.core.errors import ViolinidError
 
 JITTER_SECONDS = 0.1  # Recorders that stamp packets by the clock are off by less.
@@ -21,6 +21,19 @@ class Damaged(ViolinidError):
 
     def __str__(self) -> str:
         return "{} is damaged at {:.1f} s. Copy or export it again, or leave it out.".format(*self.args)
+
+
+class TagMet(Exception):
+    """A tag lies among an MP3's packets, at the byte given, so another recording may follow."""
+
+
+def is_frame(packet: av.Packet) -> bool:
+    """Whether an MP3's packet begins as a frame does. Raises TagMet if it begins as a tag."""
+    if memoryview(packet)[0] == 0xFF:
+        return True
+    if packet.pos and TAG.match(bytes(packet)):
+        raise TagMet(packet.pos)
+    return False
 
 
 def too_long(path: Path) -> ViolinidError:
@@ -73,8 +86,12 @@ class Frames:
 
     def __iter__(self) -> Iterator[av.AudioFrame]:
         due, previous, jitter = math.inf, None, 1e-4 if self.counts_samples else JITTER_SECONDS
+        is_mp3 = self.stream.container.format.name == "mp3"
         for packet in packets(self.stream):
-            self.last_packet = packet if packet.size else self.last_packet
+            if packet.size:
+                if is_mp3:
+                    is_frame(packet)
+                self.last_packet = packet
             try:
                 frames = packet.decode()
             except av.FFmpegError:

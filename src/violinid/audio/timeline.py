@@ -12,7 +12,6 @@ from pathlib import Path
 import av
 
 from violinid.audio.container import (
-    TAG,
     Part,
     container_of,
     is_alone,
@@ -22,7 +21,7 @@ from violinid.audio.container import (
     unreadable,
     wav_shortfall,
 )
-from violinid.audio.frames import EDGE_BYTES, MOST_HOURS, Damaged, Frames, packets, too_long
+from violinid.audio.frames import EDGE_BYTES, MOST_HOURS, Damaged, Frames, TagMet, is_frame, packets, too_long
 from violinid.core.errors import ViolinidError
 
 log = logging.getLogger(__name__)
@@ -30,7 +29,6 @@ DRIFT_SECONDS = 0.002
 SLACK_SECONDS = 0.25  # A header may count the encoder's lead-in and padding.
 ENDING_PACKETS = 4
 OGG_PAGE_BYTES = 2**16
-MEASURED_FIRST = ("mp3", "wav")  # Only their timelines tell which bytes to open.
 PLAIN_FORMATS = ("wav", "aiff", "caf", "w64")
 
 Clock = tuple[tuple[float, float], ...]
@@ -62,20 +60,20 @@ def _stops_early(stream: av.AudioStream, last: av.Packet) -> bool:
     return streamed and _unread(stream, last) > OGG_PAGE_BYTES
 
 
-def _skim(stream: av.AudioStream, path: Path) -> tuple[Clock, int | None]:
-    """The clock of a file whose packets follow each other exactly, else none; and the place of a tag among them.
+def _skim(stream: av.AudioStream, path: Path) -> Clock:
+    """The clock of a file whose packets follow each other exactly, else none.
 
     Only the first and the last packets are decoded, so it takes a tenth of the time of decoding.
     """
     container = container_of(stream)
     first = next(iter(Frames(stream, path)), None)
     if first is None or first.time is None:
-        return (), None
+        return ()
     if container.format.name in PLAIN_FORMATS and stream.codec_context.name.startswith("pcm") and stream.duration:
         try:
             container.seek(max(stream.duration - first.rate, 0), stream=stream)  # Nothing can be amiss on the way.
         except av.FFmpegError:
-            return (), None
+            return ()
     is_mp3, drift = container.format.name == "mp3", DRIFT_SECONDS / float(stream.time_base)
     ending: deque[av.Packet] = deque(maxlen=ENDING_PACKETS)
     due, regular = None, True
@@ -83,30 +81,28 @@ def _skim(stream: av.AudioStream, path: Path) -> tuple[Clock, int | None]:
         pts, duration = packet.pts, packet.duration
         if not packet.size:
             continue
-        if is_mp3 and memoryview(packet)[0] != 0xFF:
-            if TAG.match(bytes(packet)) and packet.pos:
-                return (), packet.pos
+        if is_mp3 and not is_frame(packet):
             regular = False
         if pts is None or not duration:
-            return (), None
+            return ()
         if pts != due:
             regular = regular and (due is None or abs(pts - due) <= drift)
         due = (pts if due is None else due) + duration
         ending.append(packet)
     if not regular or not ending or (ending[-1].is_corrupt and not _is_wav(stream)) or _stops_early(stream, ending[-1]):
-        return (), None
+        return ()
     try:
         stream.codec_context.flush_buffers()
         *others, last = [frame for packet in [*ending, None] for frame in stream.decode(packet)]
     except (av.FFmpegError, ValueError):
-        return (), None
+        return ()
     if last.time is None or last.rate != first.rate:
-        return (), None
+        return ()
     ticks = others[-1].samples / last.rate / float(stream.time_base) if others else 0
     if abs(ticks - round(ticks)) > 1e-6:  # The packets' durations are rounded, so their timestamps may drift.
-        return (), None
+        return ()
     ends = last.time + last.samples / last.rate
-    return ((first.time, 0.0), (ends, ends - first.time)), None
+    return ((first.time, 0.0), (ends, ends - first.time))
 
 
 def _cut_short(path: Path, seconds: float) -> ViolinidError:
@@ -167,34 +163,40 @@ def _decode_through(part: Part) -> Timeline:
     return Timeline(part, frames.seconds, () if repeats else tuple(clock))
 
 
-def timelines(part: Part) -> Iterator[Timeline]:
-    """The recordings in ``part``, in order. Raises ViolinidError if sound is missing."""
+def _timeline(part: Part) -> Timeline:
     with opened(part) as stream:
         shortfall = wav_shortfall(part) if _is_wav(stream) and not part.past_header else 0
-        clock, tag_at = _skim(stream, part.path)
+        clock = _skim(stream, part.path)
         if clock and _falls_short(stream, clock[1][1]):
             clock = ()  # Decoding will show why.
     if shortfall < -EDGE_BYTES:
-        yield from timelines(replace(part, past_header=True))
-    elif tag_at:  # MP3s joined end to end. Opened one by one, each sheds its own tags and its encoder's padding.
-        yield from timelines(replace(part, end=part.first + tag_at))
-        yield from _after_tag(replace(part, first=part.first + tag_at))
-    else:
-        timeline = Timeline(part, clock[1][1], clock[:1]) if clock else _decode_through(part)
-        if timeline.seconds > MOST_HOURS * 3600:
-            raise too_long(part.path)
-        if shortfall > EDGE_BYTES:
-            raise _cut_short(part.path, timeline.seconds)
-        yield timeline
+        return _timeline(replace(part, past_header=True))
+    timeline = Timeline(part, clock[1][1], clock[:1]) if clock else _decode_through(part)
+    if timeline.seconds > MOST_HOURS * 3600:
+        raise too_long(part.path)
+    if shortfall > EDGE_BYTES:
+        raise _cut_short(part.path, timeline.seconds)
+    return timeline
 
 
-def _after_tag(rest: Part) -> Iterator[Timeline]:
+def timelines(part: Part) -> Iterator[Timeline]:
+    """The recordings in ``part``, in order. Raises ViolinidError if sound is missing."""
+    rest: Part | None = part
+    while rest:
+        try:
+            yield _timeline(rest)
+            return
+        except TagMet as tag:  # Opened one by one, joined MP3s each shed their own tags and their encoder's padding.
+            place = rest.first + tag.args[0]
+        yield from timelines(replace(rest, end=place))
+        rest = _after_tag(replace(rest, first=place))
+
+
+def _after_tag(rest: Part) -> Part | None:
     """What follows an MP3's closing tags: another recording, or nothing."""
     with rest.path.open("rb") as file:
         file.seek(rest.first)
         rest = replace(rest, first=rest.first + max(file.read(EDGE_BYTES).find(b"ID3"), 0))
-    sure = False
     with suppress(ViolinidError):
-        sure = is_sure(rest)
-    if sure:
-        yield from timelines(rest)
+        return rest if is_sure(rest) else None
+    return None
