@@ -15,7 +15,7 @@ import soxr
 
 from violinid.audio.channels import Channels, mono_blocks
 from violinid.audio.container import NoSound, Part, container_of, is_sure, opened
-from violinid.audio.frames import MOST_HOURS, Damaged, Frames, TagMet
+from violinid.audio.frames import MOST_HOURS, Damaged, Frames, TagMet, too_long
 from violinid.audio.timeline import SLACK_SECONDS, Timeline, timelines, to_the_end
 from violinid.core.errors import ViolinidError
 
@@ -107,19 +107,18 @@ def _as_floats(path: Path, frame: av.AudioFrame) -> Channels:
 
 def _gathered(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
     """Frames joined into blocks inside FFmpeg, which spares Python an array for each."""
-    queue, held = av.AudioFifo(), 0
+    queue, enough = av.AudioFifo(), 0
     for frame in frames:
         frame.pts = None
         try:
             queue.write(frame)
         except ValueError:  # The rate, the channels or the sample format changed.
             yield from filter(None, [queue.read()])
-            queue, held = av.AudioFifo(), 0
+            queue, enough = av.AudioFifo(), 0
             queue.write(frame)
-        held += frame.samples
-        if held >= BLOCK_SECONDS * frame.rate:
+        enough = enough or BLOCK_SECONDS * frame.rate
+        if queue.samples >= enough:
             yield from filter(None, [queue.read()])
-            held = 0
     yield from filter(None, [queue.read()])
 
 
@@ -172,7 +171,8 @@ def blocks(path: Path, rate: int, start: float = 0.0, end: float = math.inf) -> 
             # Only a WAV's timeline tells how to open it, and that takes no pass.
             with opened(_timelines(info)[0].part if info.format == "wav" else info.whole) as stream:
                 for samples in _mono_at(path, rate, to_the_end(Frames(stream, path))):
-                    count += len(samples)
+                    if (count := count + len(samples)) > MOST_HOURS * 3600 * rate:
+                        raise too_long(path)
                     yield samples
             return
         except TagMet:  # The last block was still held back, so none of the padding before the join has gone out.

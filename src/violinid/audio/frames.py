@@ -13,6 +13,7 @@ JITTER_SECONDS = 0.1  # Recorders that stamp packets by the clock are off by les
 DROPOUT_SECONDS = 0.5
 FRAMING_BYTES = 64  # Between two packets that lie side by side.
 EDGE_BYTES = 4096  # A stream may begin or end inside a packet, and be followed by this much padding.
+SYNC_BYTE = 0xFF  # The first of every MP3 frame.
 MOST_HOURS = 48
 
 
@@ -27,13 +28,10 @@ class TagMet(Exception):
     """A tag lies among an MP3's packets, at the byte given, so another recording may follow."""
 
 
-def is_frame(packet: av.Packet) -> bool:
-    """Whether an MP3's packet begins as a frame does. Raises TagMet if it begins as a tag."""
-    if memoryview(packet)[0] == 0xFF:
-        return True
+def refuse_tag(packet: av.Packet) -> None:
+    """Raise TagMet if this packet of an MP3, which does not begin as a frame does, begins as a tag."""
     if packet.pos and TAG.match(bytes(packet)):
         raise TagMet(packet.pos)
-    return False
 
 
 def too_long(path: Path) -> ViolinidError:
@@ -68,6 +66,7 @@ class Frames:
     def __init__(self, stream: av.AudioStream, path: Path, begins: float = 0.0) -> None:
         self.stream, self.path, self.seconds, self.lost_bytes = stream, path, begins, 0
         self.settles_at = begins  # After a seek, a decoder may stumble until here.
+        self.last_frame: av.AudioFrame | None = None  # Known at the end.
         self.last_packet: av.Packet | None = None
         self.counts_samples = stream.container.format.name == "flac"
 
@@ -84,13 +83,24 @@ class Frames:
         indexed = "mov" in self.stream.container.format.name  # It has a table of every packet.
         return indexed or (gap < DROPOUT_SECONDS and not is_alone(self.stream))
 
+    def _fill(self, gap: float, before: av.Packet, after: av.Packet, like: av.AudioFrame) -> Iterator[av.AudioFrame]:
+        if not self._is_pause(gap, before, after):
+            raise Damaged(self.path, self.seconds)
+        if self.seconds + gap > MOST_HOURS * 3600:
+            raise too_long(self.path)
+        for silence in _silence(like, gap):
+            yield silence
+            self.seconds += silence.samples / silence.rate
+
     def __iter__(self) -> Iterator[av.AudioFrame]:
-        due, previous, jitter = math.inf, None, 1e-4 if self.counts_samples else JITTER_SECONDS
+        # This loop runs 40 times for a second of sound, and its cost shows beside the decoder's.
+        jitter = 1e-4 if self.counts_samples else JITTER_SECONDS
         is_mp3 = self.stream.container.format.name == "mp3"
+        due, previous, frame = math.inf, None, None
         for packet in packets(self.stream):
             if packet.size:
-                if is_mp3:
-                    is_frame(packet)
+                if is_mp3 and memoryview(packet)[0] != SYNC_BYTE:
+                    refuse_tag(packet)
                 self.last_packet = packet
             try:
                 frames = packet.decode()
@@ -102,15 +112,12 @@ class Frames:
                     if self.seconds > self.settles_at or self.lost_bytes > EDGE_BYTES + 2 * packet.size:
                         raise Damaged(self.path, self.seconds)
                     self.lost_bytes = 0
-                time, length = frame.time, frame.samples / frame.rate
-                if previous and time is not None and time - due > jitter:
-                    if not self._is_pause(time - due, previous, packet):
-                        raise Damaged(self.path, self.seconds)
-                    if self.seconds + time - due > MOST_HOURS * 3600:
-                        raise too_long(self.path)
-                    for silence in _silence(frame, time - due):
-                        yield silence
-                        self.seconds += silence.samples / silence.rate
+                if (time := frame.time) is None:
+                    time = due
+                elif time - due > jitter and previous:
+                    yield from self._fill(time - due, previous, packet, frame)
+                length = frame.samples / frame.rate
                 yield frame
                 self.seconds += length
-                due, previous = (due if time is None else time) + length, packet
+                due, previous = time + length, packet
+        self.last_frame = frame

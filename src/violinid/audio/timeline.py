@@ -21,7 +21,17 @@ from violinid.audio.container import (
     unreadable,
     wav_shortfall,
 )
-from violinid.audio.frames import EDGE_BYTES, MOST_HOURS, Damaged, Frames, TagMet, is_frame, packets, too_long
+from violinid.audio.frames import (
+    EDGE_BYTES,
+    MOST_HOURS,
+    SYNC_BYTE,
+    Damaged,
+    Frames,
+    TagMet,
+    packets,
+    refuse_tag,
+    too_long,
+)
 from violinid.core.errors import ViolinidError
 
 log = logging.getLogger(__name__)
@@ -81,7 +91,8 @@ def _skim(stream: av.AudioStream, path: Path) -> Clock:
         pts, duration = packet.pts, packet.duration
         if not packet.size:
             continue
-        if is_mp3 and not is_frame(packet):
+        if is_mp3 and memoryview(packet)[0] != SYNC_BYTE:
+            refuse_tag(packet)
             regular = False
         if pts is None or not duration:
             return ()
@@ -126,12 +137,9 @@ def _say_once(notice: str) -> None:
 
 def to_the_end(frames: Frames) -> Iterator[av.AudioFrame]:
     """All of a stream's frames. After the last, raises ViolinidError if there should have been more."""
-    stream, path, frame = frames.stream, frames.path, None
-    for frame in frames:
-        if frames.seconds > MOST_HOURS * 3600:
-            raise too_long(path)
-        yield frame
-    if frame is None or (last := frames.last_packet) is None:
+    yield from frames
+    stream, path, frame, last = frames.stream, frames.path, frames.last_frame, frames.last_packet
+    if frame is None or last is None:
         raise unreadable(path)
     complete = frames.seconds > (stated_seconds(stream) or math.inf) - DRIFT_SECONDS
     broken_off = not complete and (frames.lost_bytes or (last.is_corrupt and not _is_wav(stream)))

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import math
+import os
 import shutil
 import time
 import uuid
@@ -11,7 +12,7 @@ import zlib
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from itertools import compress
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 VERSION = 2  # Raise it whenever an extractor's output changes.
 SPARE_BYTES = 200 * 10**6
 ABANDONED_SECONDS = 24 * 3600
+CHECKED_AT_ONCE = 16
 FEWEST_MAPPED = 50_000  # Values. Smaller arrays are quicker to read than to map.
 
 Index = dict[str, tuple[str, list[int], int]]  # Each array's type, shape and checksum.
@@ -91,6 +93,18 @@ class Entry(Mapping[str, np.ndarray]):
             )
         except (OSError, ValueError, TypeError, AttributeError):
             return False
+
+
+def _whole(entries: Sequence[Entry]) -> set[str]:
+    """The folders of those entries that are there and undamaged."""
+    if not (present := [entry for entry in entries if os.path.isdir(entry.folder)]):  # noqa: PTH112
+        return set()
+    batches = [present[at : at + CHECKED_AT_ONCE] for at in range(0, len(present), CHECKED_AT_ONCE)]
+    checked = threaded(lambda batch: [entry.folder for entry in batch if entry.is_whole()], batches)
+    whole = list(chain.from_iterable(progress(checked, "Checking the cache", total=len(batches))))
+    if damaged := len(present) - len(whole):
+        log.info("Rebuilding %d damaged %s of the cache.", damaged, "entry" if damaged == 1 else "entries")
+    return set(whole)
 
 
 def _digest(value: object) -> str:
@@ -187,18 +201,12 @@ class FeatureCache:
         try:
             usable = {take: applicable(extractors, take) if take.has_pitch else [] for take in takes}
             entries = {take: self._entries(take, own) if own else [] for take, own in usable.items()}
-            checked = threaded(lambda own: [not entry.is_whole() for entry in own], entries.values())
+            whole = _whole([entry for own in entries.values() for entry in own])
             work = {
-                take: list(compress(zip(usable[take], own, strict=True), wanting))
-                for (take, own), wanting in zip(
-                    entries.items(), progress(checked, "Checking the cache", total=len(entries)), strict=True
-                )
-                if any(wanting)
+                take: jobs
+                for take, own in entries.items()
+                if (jobs := [job for job in zip(usable[take], own, strict=True) if job[1].folder not in whole])
             }
-            if spoilt := sum(
-                Path(entry.folder).exists() and not entry.is_whole() for jobs in work.values() for _, entry in jobs
-            ):
-                log.info("Rebuilding %d damaged %s of the cache.", spoilt, "entry" if spoilt == 1 else "entries")
             problems = self._build(work) if work else {}
         except OSError as error:
             raise ViolinidError(
