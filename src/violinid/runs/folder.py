@@ -21,7 +21,7 @@ from violinid.core.overwrite import Recogniser, check_output, is_recognised
 CONFIG, MODEL, RESULTS = "config.yaml", "model.ckpt", "results.json"
 PENDING_CONFIG = "state/config.yaml"  # That of an unfinished run, while config.yaml belongs to the one before.
 BOARD, EVENTS = "tensorboard/result", "events.out.tfevents.*"
-LOCK, DRAFT, READY = ".run.lock", ".draft", ".ready"
+LOCK, DRAFT, READY = ".run.lock", ".run.draft", ".run.ready"
 OUTPUTS: dict[str, Recogniser] = {  # In the order in which they appear.
     MODEL: own_files.is_trained_model,
     CONFIG: own_files.is_run_config,
