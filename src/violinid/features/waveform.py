@@ -29,7 +29,11 @@ class Wave:
 
     def __call__(self, section: Section) -> dict[str, np.ndarray]:
         wave = section.playing(self.rate)
-        return {"wave": np.rint(wave.clip(-1, 1) * INT16_SCALE).astype(np.int16) if self.compact else wave}
+        if self.compact:  # In place, since ``playing`` gives a copy.
+            wave.clip(-1, 1, wave)
+            wave *= INT16_SCALE
+            wave = np.rint(wave, wave).astype(np.int16)
+        return {"wave": wave}
 
 
 @dataclass(frozen=True, repr=False)
