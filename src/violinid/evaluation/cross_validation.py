@@ -90,7 +90,7 @@ class CrossValidation:
     def _fit(self, method: Method, name: str, members: np.ndarray, valid: np.ndarray | None = None) -> Fitted:
         train = self.examples(members)
         identifier = method.fit(name, self.classes, train, None if valid is None else self.examples(valid))
-        return Fitted(identifier, TrainingSet.of([each.features for each in train.extracted]))
+        return Fitted(identifier, TrainingSet.of([each.features for each in train.extracted], train.labels))
 
     def _held_out(self, identifier: Identifier, side: _Side, stats: Statistics) -> HeldOut:
         units, known = self.units(side.members), side.fitted.training_set

@@ -18,6 +18,8 @@ SURE = 0.8
 
 @dataclass(frozen=True)
 class Decision:
+    """One row of predictions.csv."""
+
     takes: str
     fold: int
     truth: str
@@ -35,6 +37,7 @@ def _share(flags: np.ndarray) -> float | None:
 
 
 def decisions(cv: CrossValidation, folds: Sequence[FoldResult]) -> list[Decision]:
+    """Every answer on a test side, fold by fold."""
     names = [*cv.classes, ""]
     return [
         Decision(
@@ -82,7 +85,7 @@ def pooled_scores(cv: CrossValidation, folds: Sequence[FoldResult]) -> dict[str,
     cosines = np.concatenate([[], *(pairs.similarity for fold in folds if (pairs := fold.held_out.pairs))])
     probabilities = np.concatenate([fold.probabilities for fold in folds])
     sure = probabilities.max(1) >= SURE
-    new_music = np.concatenate([novelty.new_music for fold in folds if (novelty := fold.held_out.novelty)])
+    new_music, one_player = np.hstack([novelty[:2] for fold in folds if (novelty := fold.held_out.novelty)])
     scores = {
         "recording": summary(matrix)
         | {
@@ -96,6 +99,7 @@ def pooled_scores(cv: CrossValidation, folds: Sequence[FoldResult]) -> dict[str,
         "calibration_error": metrics.calibration_error(probabilities, truth),
         "sure": {"from": SURE, "share": float(sure.mean()), "right": _share(guess[sure] == truth[sure])},
         "new_music": {"count": int(new_music.sum()), "accuracy": _share(guess[new_music] == truth[new_music])},
+        "one_players_music": int(one_player.sum()),
         "verification_eer": metrics.equal_error_rate(same, cosines) if 0 < same.sum() < len(same) else None,
         "classes": cv.classes,
         "confusion": matrix[:-1, :-1].tolist(),

@@ -25,6 +25,8 @@ LEAST_TRUST = 0.01  # It keeps the order of the names.
 FAMILIAR_FROM = 0.5
 
 NEW_MUSIC = "The model was tested only on music that it was trained on, and this is other music."
+ONE_PLAYER = "Only one known performer plays this music, and the model cannot tell the music from the player."
+NO_TEST = "The model was tested on too few takes like this one."
 NO_REFERENCES = "The model was tested only with references, and none matches this take."
 OTHER_MUSIC = "This kind of music is unlike what the model was tested on."
 OTHER_SOUND = "This recording sounds unlike those that the model was tested on."
@@ -151,7 +153,12 @@ class Calibration:
         novelty = Novelty(*map(np.concatenate, zip(*(fold.novelty or () for fold in folds), strict=True)))
         referenced = np.concatenate([np.broadcast_to(fold.referenced, fold.truth.shape) for fold in folds])
         case = np.array(list(map(_case, novelty.new_music, referenced)))
-        cases = {str(name): fitted(case == name) for name, count in Counter(case).items() if enough(count, len(case))}
+        counts = Counter(case[~novelty.one_player])  # Naming the only player of a piece shows nothing.
+        cases = {
+            str(name): fitted((case == name) & ~novelty.one_player)
+            for name, count in counts.items()
+            if enough(count, len(case))
+        }
         reach = {
             name: max(float(np.quantile(getattr(novelty, name), 0.9)), least) for name, least in LEAST_REACH.items()
         }
@@ -162,11 +169,15 @@ class Calibration:
         """For one row of ``novelty``. A test of a harder case is grounds for an easier one."""
         if novelty is None or not self.reach:
             return Grounds(self, 1.0, "")
-        new_music, music, sound, seconds = (each[row] for each in novelty)
-        harder = (_case(new, given) for new in (new_music, True) for given in (referenced, False))
+        new_music, one_player, music, sound, seconds = (each[row] for each in novelty)
+        harder = (_case(new, given) for new in (new_music or one_player, True) for given in (referenced, False))
         case = next((self.cases[name] for name in harder if name in self.cases), None)
         if case is None:
-            return Grounds(self, 0.0, NO_REFERENCES if _case(True, True) in self.cases or not new_music else NEW_MUSIC)
+            lacks_references = not referenced and {_case(new_music, True), _case(True, True)} & self.cases.keys()
+            doubt = (
+                ONE_PLAYER if one_player else NO_REFERENCES if lacks_references else NEW_MUSIC if new_music else NO_TEST
+            )
+            return Grounds(self, 0.0, doubt)
         trust = {
             OTHER_MUSIC: np.interp(music / self.reach["music"], [NEAR, FAR], [1, 0]),
             OTHER_SOUND: np.interp(sound / self.reach["sound"], [NEAR, FAR], [1, 0]),

@@ -24,6 +24,7 @@ class Novelty(NamedTuple):
     """One entry a take. Distances are to the nearest training take."""
 
     new_music: np.ndarray  # Whether no training take plays most of its notes.
+    one_player: np.ndarray  # Whether some do, but of one player only, so that the notes alone would name them.
     music: np.ndarray  # Between their shares of steps and leaps: scales lie far from a concerto.
     sound: np.ndarray  # In the training takes' standard deviations.
     seconds: np.ndarray  # Of playing; 0 for onsets alone.
@@ -49,24 +50,32 @@ class TrainingSet:
     """What a model keeps of its training takes to compare new ones with."""
 
     repertoire: Repertoire
+    players: np.ndarray  # (takes,) class numbers.
     music: np.ndarray  # (takes, n)
     sound: np.ndarray  # (takes, n)
 
     @classmethod
-    def of(cls, takes: Sequence[Features]) -> Self:
+    def of(cls, takes: Sequence[Features], players: np.ndarray) -> Self:
         """From the arrays of ``Kept`` and ``Gestures``."""
         described = _described(Statistics.stacked([_traits(each) for each in takes]))
-        return cls(Repertoire([melody_of(each) for each in takes]), *described)
+        return cls(Repertoire([melody_of(each) for each in takes]), players, *described)
 
     def __add__(self, other: Self) -> Self:
-        melodies = self.repertoire.melodies + other.repertoire.melodies
-        return type(self)(Repertoire(melodies), np.r_[self.music, other.music], np.r_[self.sound, other.sound])
+        arrays = (np.r_[getattr(self, name), getattr(other, name)] for name in ("players", "music", "sound"))
+        return type(self)(Repertoire(self.repertoire.melodies + other.repertoire.melodies), *arrays)
 
     def traits(self, features: Features) -> Statistics:
         """One row for a take, or for a section of one: such rows add up."""
-        stats, covered = _traits(features), self.repertoire.covered(melody_of(features))
-        stats["notes"], stats["covered"] = np.array([len(covered)]), np.array([covered.sum()])
-        return stats
+        melody = melody_of(features)
+        first, shared = np.full(len(melody), -1), np.zeros(len(melody), bool)  # A player of each note, and a second.
+        for number, match in self.repertoire.matches(melody):
+            if not match.is_copy:
+                shared[match.own] |= ~np.isin(first[match.own], (-1, self.players[number]))
+                first[match.own] = self.players[number]
+            if shared.mean() > 0.9:
+                break
+        counts = {"notes": len(melody), "covered": np.sum(first >= 0), "shared": shared.sum()}
+        return Statistics(1, **_traits(features), **{name: np.array([count]) for name, count in counts.items()})
 
     @cached_property
     def _spread(self) -> np.ndarray:
@@ -84,13 +93,14 @@ class TrainingSet:
     def novelty(self, traits: Statistics) -> Novelty:
         """For each row of ``traits``."""
         nearest = np.array([np.min(self._distances(*each), axis=1) for each in zip(*_described(traits), strict=True)])
-        return Novelty(traits["covered"] < SAME_MUSIC * traits["notes"], *nearest.T, traits["seconds"])
+        new, unshared = (traits[name] < SAME_MUSIC * traits["notes"] for name in ("covered", "shared"))
+        return Novelty(new, unshared & ~new, nearest[:, 0], nearest[:, 1], traits["seconds"])
 
     def state(self) -> dict[str, Any]:
         """Arrays, for the model file."""
-        return {"melodies": self.repertoire.state(), "music": self.music, "sound": self.sound}
+        return {"melodies": self.repertoire.state(), "players": self.players, "music": self.music, "sound": self.sound}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The set that gave ``state``."""
-        return cls(Repertoire.from_state(state["melodies"]), state["music"], state["sound"])
+        return cls(Repertoire.from_state(state["melodies"]), state["players"], state["music"], state["sound"])

@@ -187,9 +187,8 @@ class Model:
         return isinstance(self.identifier, UsesReferences) and bool(self.identifier.referenced(total)[0])
 
     def _grounds(self, total: Statistics, traits: Statistics) -> Grounds:
-        return self.calibration.grounds(
-            self.training_set and self.training_set.novelty(traits), self._referenced(total)
-        )
+        novelty = self.training_set.novelty(traits) if self.training_set else None
+        return self.calibration.grounds(novelty, self._referenced(total))
 
     def _extend_timeline(self, timeline: list[Passage], windows: Windows) -> None:
         if not len(windows.spans) or not np.isfinite(windows.spans).all():
@@ -219,7 +218,10 @@ class Model:
             if timeline:
                 self._extend_timeline(passages, part.windows)
         if not self.identifier.has_evidence(total)[0]:
-            even, familiar = dict.fromkeys(self.classes, 1 / len(self.classes)), self.training_set and False
+            even, familiar = (
+                dict.fromkeys(self.classes, 1 / len(self.classes)),
+                False if self.calibration.reach else None,
+            )
             return Identification(None, even, False, remarks=[NO_VIOLIN, *self._unused(total)], familiar=familiar)
         return replace(self._answer(total, traits), timeline=passages)
 
@@ -339,12 +341,12 @@ class Model:
             for sound, each in zip(sounds, extracted, strict=True)
             if not each.take.curve_only
         ]
+        newcomer = TrainingSet.of([each.features for each in extracted], np.full(len(extracted), len(self.classes)))
         return replace(
             self,
             identifier=self.identifier.enrolled(name, extracted + extract_all(copies, self.preparation, extractors)),
             styles=self.styles | {name: style_of(each.features for each in extracted)},
-            training_set=self.training_set
-            and self.training_set + TrainingSet.of([each.features for each in extracted]),
+            training_set=self.training_set and self.training_set + newcomer,
             about=self.about | {"enrolled": [*self.about.get("enrolled", []), name]},
         )
 

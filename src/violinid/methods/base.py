@@ -63,7 +63,9 @@ def compact(vectors: np.ndarray) -> np.ndarray:
     """(rows, width) vectors as unit vectors of at most 512 values, with nearly the same cosines (a count sketch)."""
     rows, width = vectors.shape
     if width > EMBEDDING_WIDTH:
-        signs = np.random.RandomState(0).choice(np.float32([-1, 1]), width)  # NumPy keeps this stream as it is.
+        signs = np.random.RandomState(0).choice(
+            np.array([-1, 1], np.float32), width
+        )  # NumPy keeps this stream as it is.
         padded = np.pad(vectors * signs, ((0, 0), (0, -width % EMBEDDING_WIDTH)))
         vectors = padded.reshape(rows, padded.shape[1] // EMBEDDING_WIDTH, EMBEDDING_WIDTH).sum(1)
     return unit(vectors).astype(np.float32)

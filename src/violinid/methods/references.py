@@ -82,7 +82,7 @@ def share_to_keep(values: int, sample: Statistics, windows: int) -> float:
 def file_effects(view: str, takes: Sequence[tuple[Reference, Statistics]], labels: np.ndarray) -> None:
     """Give each reference its effects in one view: its statistics, less its player's mean over all of theirs."""
     for label in np.unique(labels):
-        own = [takes[number] for number in np.flatnonzero(labels == label)]
+        own = [takes[number] for number in np.flatnonzero(labels == label).tolist()]
         habits = Statistics.stacked([stats.total() for _, stats in own]).total()
         for reference, stats in own:
             reference.effects[view] = less(stats, habits)

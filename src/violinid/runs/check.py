@@ -110,21 +110,16 @@ def check(path: Path, pattern: str | None, label: str, keep: str) -> Findings:
         "Only one recording": [name for name, (recordings, _, _) in performers.items() if recordings < 2],
         f"Only one {label}": list(performers) * (len(performers) == 1),
     }
-    split, confounds, doubts, music = None, [], [], []
-    if can_split:
-        split, extracted = (
-            split_rows(rows, None, "auto", 0, label),
-            [TakeFeatures(row.take, features[row.take]) for row in rows],
-        )
-        controls, doubts = _control_cautions(rows, extracted, split, label)
-        confounds, doubts = _confounded_columns(rows, label) + controls, [*split.remarks, *doubts]
-        music = _music_cautions(extracted, split)
+    split = split_rows(rows, None, "auto", 0, label) if can_split else None
     cautions = {
         "Silent, or no playing found": [str(take) for take, each in audio.items() if not playing_seconds(each)],
         "Clipped": [str(take) for take, each in audio.items() if np.mean(each.get("clipped", 0)) > CLIPPED_SHARE],
-        f"Confounded with the {label}": confounds,
-        "No test of a new session": doubts,
-        "No test of new music": music,
     }
+    if split:
+        takes = [TakeFeatures(row.take, features[row.take]) for row in rows]
+        controls, doubts = _control_cautions(rows, takes, split, label)
+        cautions[f"Confounded with the {label}"] = _confounded_columns(rows, label) + controls
+        cautions["No test of a new session"] = [*split.remarks, *doubts]
+        cautions["No test of new music"] = _music_cautions(takes, split)
     splits = {column: can_split and can_keep_apart(rows, [column]) for column in known_columns(rows) if column != label}
     return Findings(performers, faults, cautions, splits, split.by if split else None)

@@ -4,7 +4,7 @@ import hashlib
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from violinid.analysis.section import Preparation
 from violinid.core.errors import ViolinidError, listing
 from violinid.core.hardware import is_main_rank
+from violinid.core.lineage import file_digest
 from violinid.core.protocols import Features
 from violinid.core.settings import FinetuneSettings
 from violinid.core.take import Row, Take
@@ -44,6 +45,10 @@ log = logging.getLogger(__name__)
 NO_NEW_MUSIC = (
     "No new music was tested: the test takes play what the training takes do. "
     "In other music, this model gives near-even probabilities."
+)
+ONE_PLAYERS_MUSIC = (
+    "Most test takes play music that only one performer plays in training, so the notes alone could give this score. "
+    "It is no grounds for any probability. Add other pieces by each performer, or the same pieces by all."
 )
 # A method that is refitted on the whole training side can spare one group of three, and so validate as it is tested.
 GROUPS_TO_SPARE_ONE = 3
@@ -78,8 +83,14 @@ def _audio_summary(rows: Sequence[Row], features: Mapping[Take, Features], keep:
 
 def _data_digest(rows: Sequence[Row]) -> str:
     """Tells one data set from another wherever it lies, so that a report can keep their scores apart."""
-    takes = sorted((row.label, Path(row.take.recording).name, row.take.start, row.take.end) for row in rows)
-    return hashlib.sha256(repr(takes).encode()).hexdigest()[:12]
+    digest = lru_cache(file_digest)  # A recording may have many rows.
+
+    def described(row: Row) -> str:
+        take = row.take
+        files = [file and digest(file) for file in (take.path, take.pitch, take.notes, take.score)]
+        return repr((row.label, files, take.start, take.end, take.regions, sorted(row.columns.items())))
+
+    return hashlib.sha256(repr(sorted(map(described, rows))).encode()).hexdigest()[:12]
 
 
 def _remarks(results: dict[str, Any], method: Method) -> list[str]:
@@ -92,6 +103,8 @@ def _remarks(results: dict[str, Any], method: Method) -> list[str]:
         remarks.append(NO_NEW_SESSION)
     if not results["new_music_tested"]:
         remarks.append(NO_NEW_MUSIC)
+    if results["one_players_music"] > results["recording"]["count"] / 2:
+        remarks.append(ONE_PLAYERS_MUSIC)
     if method.references.inside:
         remarks.append("Takes of the test side served as each other's references, as asked. They use no label.")
     if method.uses_test_onsets:
