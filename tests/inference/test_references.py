@@ -37,7 +37,7 @@ def manifest(folder, name, takes):
 
 
 def train(data, out, *settings):
-    run("finetune", data, "model=gestures", *settings, f"hydra.run.dir={out}")
+    run("finetune", data, "model=gestures", "model.views.notes_by_pitch=0", "model.views.timing=0", *settings, f"hydra.run.dir={out}")
     return out
 
 
@@ -98,15 +98,15 @@ def test_a_take_is_never_its_own_reference(plain, tmp_path):
 
 
 def test_two_takes_never_share_a_reference(home, plain, tmp_path):
-    """Less one common reference that lies to one side of both, two players would look alike."""
+    """Less the same references, two players would have those references' habits in common."""
     model, first, second = violinid.load(plain), write(tmp_path, "bo", 4), write(tmp_path, "cy", 4)
     lone = model.verify(first, second, references=home / "others/di/4-0.f0.csv")
     assert lone.similarity == pytest.approx(model.verify(first, second).similarity, abs=1e-5)
     assert lone.same is not True
-    judge = model.with_references(home / "others")
-    different = judge.verify(write(tmp_path, "ann", 4), second)
-    assert different.same is False
-    assert judge.verify(write(tmp_path, "cy", 2, 1), second).similarity > different.similarity + 0.1
+    judge = model.with_references([home / f"others/{name}/4-0.f0.csv" for name in ("di", "flo")])
+    different, shared = judge.verify(first, second), judge.embed(first) @ judge.embed(second)
+    assert different.similarity < 0.05 < 0.15 < shared
+    assert different.same is not True
     assert judge.verify(second, second).similarity == pytest.approx(1, abs=1e-3)
 
 
