@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from violinid.accelerate.swap import accelerate as with_fast_kernels
     from violinid.core.settings import DataSettings, EvaluateSettings, Recipe, SplitSettings, TrainerSettings
     from violinid.inference.loading import open_model as load
+    from violinid.inference.notes import notes
     from violinid.methods.base import Identifier, Method
     from violinid.methods.registry import register_method
     from violinid.methods.views import View
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 # Each is imported when first used, so that importing the package does not import torch.
 _HOMES = {
     "load": "inference.loading:open_model",
+    "notes": "inference.notes:notes",
     "with_fast_kernels": "accelerate.swap:accelerate",
     **{name: f"runs.api:{name}" for name in ("finetune", "train", "setup")},
     **{
@@ -41,8 +43,8 @@ _HOMES = {
 }
 __all__ = [
     "Backbone", "ClipDataModule", "DataSettings", "EvaluateSettings", "Identifier", "Method", "NetworkModule", "Recipe",
-    "SplitSettings", "SwitchToSGD", "TrainerSettings", "View", "ViolinidError", "finetune", "load", "register_method",
-    "setup", "train", "with_fast_kernels",
+    "SplitSettings", "SwitchToSGD", "TrainerSettings", "View", "ViolinidError", "finetune", "load", "notes",
+    "register_method", "setup", "train", "with_fast_kernels",
 ]  # fmt: skip
 
 place_numba_cache()

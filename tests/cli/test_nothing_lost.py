@@ -50,7 +50,14 @@ def a_network():
 
 
 WRITERS = {
-    "compare": [Writer("run {input} --out out/page.html", ["page.html"], "take.flac")],
+    "compare": [
+        Writer("run {input} --out out/page.html", ["page.html"], "take.flac"),
+        Writer(
+            "other.flac {input} --out out/two.html",
+            ["two.html", "two.aligned.csv", "two.curves.svg", "two.habits.svg"],
+            "take.flac",
+        ),
+    ],
     "download": [Writer("artist20 --yes --to out", ["a.mp3"], None, prepare=archive_at_hand)],
     "embed": [
         Writer(f"run {{input}} --out out/e.{kind}", [f"e.{kind}"], "take.flac") for kind in ("csv", "npy", "npz")
@@ -62,11 +69,19 @@ WRITERS = {
         )
     ],
     "finetune": [Writer("{input} model=gestures split.folds=1 --out out", RUN_FILES, "takes.csv")],
-    "notes": [Writer("take.flac {input} --out out", ["take.notes.txt", "take.regions.txt"], "other.flac", False)],
+    "identify": [Writer("run {input} --report out/why.html", ["why.html"], "take.flac")],
+    "notes": [
+        Writer(
+            "take.flac {input} --out out",
+            ["take.notes.txt", "take.regions.txt", "take.notes.csv", "take.f0.csv"],
+            "other.flac",
+            False,
+        )
+    ],
     "report": [Writer("{input} --out out", ["comparison.md", "comparison.csv", "comparison.html"], "run/results.json")],
     "train": [Writer(f"{NETWORK} --out out", RUN_FILES, "takes.csv")],
 }
-READERS = {"cache", "check", "identify", "verify"}
+READERS = {"cache", "check", "verify"}
 
 
 def commands():

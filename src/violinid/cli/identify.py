@@ -11,6 +11,7 @@ from tqdm import tqdm
 from violinid.cli.answers import answers, exit_status, model_from
 from violinid.cli.paths import expand
 from violinid.cli.terminal import complain
+from violinid.cli.why import check_report, write_report
 from violinid.core.errors import ViolinidError
 from violinid.core.take import is_curve
 from violinid.inference.model import NO_NEW_SESSION, Identification
@@ -49,7 +50,8 @@ def _as_json(path: Path, answer: Identification, timeline: bool) -> str:
 
 
 def identify(options: Namespace) -> int:
-    model, paths = model_from(options).with_references(options.references), expand(options.paths)
+    check_report(options, paths := expand(options.paths))
+    model = model_from(options).with_references(options.references)
     if (options.notes or options.regions) and len(paths) > 1:
         raise ViolinidError("--notes and --regions describe one take. Give one audio file with them.")
     sounds = [
@@ -66,6 +68,7 @@ def identify(options: Namespace) -> int:
     for path, answer in answers(model, paths, sounds, options.timeline):
         if isinstance(answer, Identification):
             tqdm.write(_as_json(path, answer, options.timeline) if options.json else _as_text(path, answer))
+            write_report(options, model, sounds[0], answer)
             continue
         failed.append(path)
         if options.json:

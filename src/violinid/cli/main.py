@@ -14,6 +14,7 @@ from violinid.cli.terminal import complain, show_notices
 from violinid.core.errors import ViolinidError
 
 RUNS = ("train", "finetune")  # Every other command has a module of its own name.
+KEEP = ("violin", "sound", "all")
 MODEL_HELP = "a model file or run folder, a published name such as mtat/musicnn, or one of upstream's .pth files"
 REFERENCES_HELP = "other performances of the same music, by anyone: a folder or a manifest"
 OVERRIDE_HELP = "a setting such as model=musicnn; --cfg job prints them all, and -m sweeps over a,b,c"
@@ -44,7 +45,7 @@ def build_parser() -> argparse.ArgumentParser:
         own.add_argument("--out", metavar="FOLDER", help="the run folder, or a sweep's (default: runs/<time>)")
         code(own)
 
-    def command(name: str, summary: str, example: str, with_model: bool = False) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, example: str, with_model: bool | str = False) -> argparse.ArgumentParser:
         own = commands.add_parser(
             name,
             help=summary,
@@ -53,7 +54,7 @@ def build_parser() -> argparse.ArgumentParser:
             formatter_class=layout,
         )
         if with_model:
-            own.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+            own.add_argument("model", metavar="MODEL" if with_model is True else with_model, help=MODEL_HELP)
             own.add_argument("--device", default="auto", help="auto, cpu, cuda or one card such as cuda:1")
             own.add_argument("--precision", help="auto, float32, bf16 or one of Lightning's names (default: the run's)")
             own.add_argument(
@@ -81,6 +82,7 @@ def build_parser() -> argparse.ArgumentParser:
     takes(own)
     own.add_argument("--json", action="store_true", help="print one JSON object a line")
     own.add_argument("--timeline", action="store_true", help="also say who plays when")
+    own.add_argument("--report", metavar="FILE", type=Path, help="a page that shows why, and where, for the one take")
     own.add_argument("--piece", help="the piece played, for timing features; with a movement, piece/movement")
     own.add_argument("--notes", type=Path, help="a label file with the notes of the one take")
     own.add_argument("--regions", type=Path, help="a label file with where the violin plays in the one take")
@@ -102,11 +104,15 @@ def build_parser() -> argparse.ArgumentParser:
     own.add_argument("second", metavar="B", type=Path)
     own.add_argument("--json", action="store_true", help="print a JSON object")
     own.add_argument("--references", type=Path, help=REFERENCES_HELP)
-    own = command("compare", "Say which performers a take resembles, and how.", "model.ckpt lesson.flac", True)
-    own.add_argument("take", metavar="TAKE", type=Path)
-    own.add_argument(
-        "--out", metavar="FILE", type=Path, help="the page with the plots (default: TAKE.compare.html here)"
+    own = command(
+        "compare",
+        "Lay performances of one passage side by side, or say which of a model's performers a take resembles.",
+        "teacher.flac pupil.flac\n  violinid compare model.ckpt lesson.flac",
+        "MODEL_OR_TAKE",
     )
+    own.add_argument("takes", metavar="TAKE", nargs="*", type=Path, help="one after a model; else any, or folders")
+    own.add_argument("--out", metavar="FILE", type=Path, help="the page (default: TAKE.compare.html here)")
+    own.add_argument("--keep", choices=KEEP, help="with no model, what counts as playing (default: violin)")
 
     own = command("export", "Write a network as ONNX.", "model.ckpt --out net.onnx")
     own.add_argument("model", metavar="MODEL", help=MODEL_HELP)
@@ -114,13 +120,13 @@ def build_parser() -> argparse.ArgumentParser:
     code(own)
 
     keep = {
-        "choices": ("violin", "sound", "all"),
+        "choices": KEEP,
         "default": "violin",
         "help": "what counts as playing (default: violin)",
     }
     own = command(
         "notes",
-        "Write the notes and the playing regions found, as labels to correct.",
+        "Write each note's measurements and the pitch curve, and the notes and playing regions as labels to correct.",
         "take.flac --out labels/",
     )
     takes(own)

@@ -3,7 +3,6 @@
 import os
 from argparse import Namespace
 from collections import Counter
-from itertools import product
 from pathlib import Path
 
 from violinid.analysis.annotations import audacity_labels
@@ -12,38 +11,46 @@ from violinid.audio.dsp import joined
 from violinid.cli.paths import expand
 from violinid.cli.terminal import complain
 from violinid.core.errors import ViolinidError
-from violinid.core.files import write_new, write_text
+from violinid.core.files import csv_text, write_new, write_text
 from violinid.core.overwrite import check_output
 from violinid.core.parallel import progress
-from violinid.core.take import Take
-from violinid.features.gestures import Gestures, note_names
+from violinid.core.take import CURVE_SUFFIX, Take
+from violinid.features.measurements import Curves, Measurements
+from violinid.features.note_table import COLUMNS, cells, curve_text, labels, note_table
 from violinid.inference.extraction import AudioInput, extract
 
-SUFFIXES = (".notes.txt", ".regions.txt")
+SUFFIXES = (".notes.txt", ".regions.txt", ".notes.csv", CURVE_SUFFIX)
 
 
-def _write_labels(stem: Path, suffix: str, text: str, replace: bool) -> Path:
-    """Labels that are there already may hold the user's corrections, so unasked they are never replaced."""
+def _suffixes(take: Path) -> tuple[str, ...]:
+    return SUFFIXES[:-1] if take.name.lower().endswith(CURVE_SUFFIX) else SUFFIXES
+
+
+def _write(stem: Path, suffix: str, text: str, replace: bool) -> Path:
+    """Files that are there already may hold the user's corrections, so unasked they are never replaced."""
     path = stem.with_name(stem.name + suffix)
     if replace:
         write_text(path, text)
         return path
+    if suffix == CURVE_SUFFIX:  # As "take (2).f0.csv", it would pass for another take of its folder.
+        return write_new(path, text.encode(), lambda number: f"{path.stem} ({number}).csv")
     return write_new(path, text.encode(), lambda number: f"{stem.name} ({number}){suffix}")
 
 
 def notes(options: Namespace) -> int:
-    """Write each take's notes and playing regions as label files."""
+    """Write each take's notes and playing regions as label files, its note table and its pitch curve."""
     paths = expand(options.paths)
     root = Path(os.path.commonpath([path.absolute().parent for path in paths]))
     stems = [options.out / path.absolute().parent.relative_to(root) / path.stem for path in paths]
     alike = Counter(stems)  # take.wav and take.mp3 must not get each other's labels.
     stems = [stem if alike[stem] == 1 else stem.with_name(path.name) for stem, path in zip(stems, paths, strict=True)]
-    for stem, suffix in product(stems, SUFFIXES):
-        check_output(stem.with_name(stem.name + suffix), lambda path: True, paths, force=True)
+    for path, stem in zip(paths, stems, strict=True):
+        for suffix in _suffixes(path):
+            check_output(stem.with_name(stem.name + suffix), lambda path: True, paths, force=True)
     outcomes = extract(
         [AudioInput(Take(path)) for path in paths],
         Preparation(options.keep, True, options.tracker),
-        [Gestures()],
+        [Measurements(), Curves()],
         whole=True,
     )
     status = 0
@@ -52,11 +59,16 @@ def notes(options: Namespace) -> int:
             complain(extracted)
             status = 1
             continue
-        found, kept = extracted.features["notes"], joined(extracted.features["kept"])
-        names = note_names(extracted.features["gestures"])
-        texts = audacity_labels(found, names), audacity_labels(kept, ["playing"] * len(kept))
-        written, regions = (
-            _write_labels(stem, suffix, text, options.force) for suffix, text in zip(SUFFIXES, texts, strict=True)
+        table, kept = note_table(extracted.features), joined(extracted.features["kept"])
+        texts = (
+            audacity_labels(extracted.features["measurements"][:, :2], labels(table)),
+            audacity_labels(kept, ["playing"] * len(kept)),
+            csv_text(list(COLUMNS), map(cells, table)),
+            curve_text(extracted.features),
         )
-        print(f"{path}: {len(found)} notes in {written}; regions in {regions}")
+        written, regions, *tables = (
+            _write(stem, suffix, text, options.force) for suffix, text in zip(_suffixes(path), texts, strict=False)
+        )
+        print(f"{path}: {len(table)} notes in {written}; regions in {regions}")
+        print(f"  Measurements: {', '.join(map(str, tables))}")
     return status

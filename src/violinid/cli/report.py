@@ -4,11 +4,11 @@ from argparse import Namespace
 
 from violinid.core import own_files
 from violinid.core.overwrite import check_output
-from violinid.report.sweep import gather, markdown, write_sweep_report
+from violinid.report.sweep import CSV_HEADER, gather, markdown, write_sweep_report
 
 OUTPUTS = {
     "comparison.html": own_files.page("Runs compared"),
-    "comparison.csv": own_files.table("protocol,model,pretrained,mean,deviation,seeds"),
+    "comparison.csv": own_files.table(f"{','.join(CSV_HEADER[:6])}(,{','.join(CSV_HEADER[6:])})?"),
     "comparison.md": own_files.is_comparison_markdown,
 }
 

@@ -110,15 +110,20 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode(errors="backslashreplace"))
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write a table for spreadsheets: with a BOM, and with no text that they would run as a formula."""
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A table for spreadsheets: with a BOM, and with no text that they would run as a formula."""
 
     def inert(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
     text = io.StringIO()
     csv.writer(text).writerows([inert(cell) for cell in row] for row in [header, *rows])
-    write_text(path, "\ufeff" + text.getvalue())
+    return "\ufeff" + text.getvalue()
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write ``csv_text``."""
+    write_text(path, csv_text(header, rows))
 
 
 def require_size(path: Path, kind: str, most_megabytes: int) -> None:

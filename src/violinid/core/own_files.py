@@ -34,7 +34,8 @@ def table(header: str) -> Recogniser:
 
 def is_comparison_markdown(path: Path) -> bool:
     """Whether it holds the tables of `violinid report`, and no word besides."""
-    tables = r"(### [^\n]*, split by [^\n]*; [^\n]* by \w+\n\n\| model \|[^\n]*\n(\|[^\n]*\|\n)+\n?)+"
+    rows = r"[^\n]*\n(\|[^\n]*\|\n)+\n?"
+    tables = rf"(### [^\n]*, split by [^\n]*; [^\n]* by \w+\n\n\| model \|{rows}(\| run \| score \|{rows})?)+"
     return bool(re.fullmatch(tables, path.read_text(encoding="utf-8")))
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from violinid.core.confusion import summary
+from violinid.core.confusion import confusion, summary
+from violinid.evaluation.uncertainty import RESAMPLES, widened
 
-RESAMPLES = 1000
 CALIBRATION_BINS = 10
 
 
@@ -16,8 +16,10 @@ def intervals(truth: np.ndarray, guess: np.ndarray, groups: np.ndarray, classes:
     for _ in range(RESAMPLES):
         times = np.bincount(rng.integers(count, size=count), minlength=count)[groups]
         draws.append(summary(np.bincount(truth * classes + guess, times, classes**2).reshape(classes, classes)))
+    scores = summary(confusion(truth, guess, classes))
     return {
-        name: np.percentile([draw[name] for draw in draws], [2.5, 97.5]).tolist() for name in ("accuracy", "macro_f1")
+        name: widened(np.percentile([draw[name] for draw in draws], [2.5, 97.5]).tolist(), scores[name], len(truth))
+        for name in ("accuracy", "macro_f1")
     }
 
 

@@ -112,17 +112,6 @@ def describe_notes(track: PitchTrack, notes: np.ndarray) -> np.ndarray:
     return np.column_stack(parts).astype(np.float32)
 
 
-def note_names(described: np.ndarray) -> list[str]:
-    """Labels such as ``F#5 vibrato``."""
-    steps = ("C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B")
-    pitches = np.rint(described[:, COLUMN["pitch"]] - described[:, COLUMN["intonation"]] / 100).astype(int).tolist()
-    vibrato = described[:, COLUMN["vibrato"]].tolist()
-    return [
-        f"{steps[pitch % 12]}{pitch // 12 - 1}" + " vibrato" * int(has)
-        for pitch, has in zip(pitches, vibrato, strict=True)
-    ]
-
-
 @dataclass(frozen=True)
 class Gestures:
     """An extractor of every note's span and description. What only sound can show is NaN for a pitch curve."""

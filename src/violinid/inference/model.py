@@ -19,6 +19,7 @@ from violinid.data.references import read_references
 from violinid.features.cache import FeatureCache
 from violinid.features.extractor import Extractor, applicable
 from violinid.features.gestures import Gestures
+from violinid.features.measurements import Measurements
 from violinid.features.overview import Kept, playing_seconds
 from violinid.features.style import Style, style_of
 from violinid.inference.calibration import Calibration, Grounds
@@ -331,7 +332,7 @@ class Model:
             raise ViolinidError(f"There are no takes of '{name}'. Give some audio files.")
         sounds = [self.audio_input(take, rate) for take in takes]
         extractors = [Gestures(), *self.identifier.extractors]
-        extracted = extract_all(sounds, self.preparation, extractors)
+        extracted = extract_all(sounds, self.preparation, [*extractors, Measurements()])
         for each, windows in zip(extracted, self.identifier.summarise(extracted), strict=True):
             if not self.identifier.has_evidence(windows.stats.total())[0]:
                 raise ViolinidError(f"{each.take if each.take.has_pitch else 'An array'}: {NO_VIOLIN} Leave it out.")

@@ -4,31 +4,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from violinid.core.errors import ViolinidError
-from violinid.features.gestures import Gestures
-from violinid.features.style import MEASURES, Style, median, style_of
+from violinid.features.measurements import Measurements
+from violinid.features.style import MEASURES, Style, style_of
 from violinid.inference.extraction import extract_all
 from violinid.inference.model import NO_VIOLIN, Identification, Model
 from violinid.report import figures
+from violinid.report.habits import difference, median_rows
 from violinid.report.page import render
 
 NEAREST = 3
 THIS_TAKE = "this take"
-NOTICEABLE = 0.5  # A difference between medians, as a share of the performer's own interquartile range.
-
-
-def _sentence(own: Style, name: str, other: Style) -> str:
-    alike, unlike = [], []
-    for key in (key for key in MEASURES if key in own and key in other):
-        measure, difference = MEASURES[key], median(own[key]) - median(other[key])
-        if abs(difference) <= max(NOTICEABLE * (other[key][-10] - other[key][9]), measure.audible):
-            alike.append(measure.title.lower())
-        else:
-            unlike.append(f"{measure.more if difference > 0 else measure.less} in {measure.title.lower()}")
-    return f"Beside {name}: " + "; ".join([f"alike in {', '.join(alike)}"] * bool(alike) + unlike) + "."
+ROUGH = (
+    "* This model's file holds vibrato and attack as version 0.1 measured them, with the rate about 0.3 Hz too high. "
+    "Train it again to compare them."
+)
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """One take beside the performers that a model knows."""
+
     take: Path
     answer: Identification
     style: Style
@@ -36,28 +31,26 @@ class Comparison:
 
     @property
     def remarks(self) -> list[str]:
-        return ["This is probably none of the known performers."] * (self.answer.known is False)
+        """What the reader should know before trusting the table."""
+        rough = any(measure.rough in style for measure in MEASURES.values() for style in self.others.values())
+        stranger = ["This is probably none of the known performers."] * (self.answer.known is False)
+        return stranger + self.answer.remarks + [ROUGH] * rough
 
     def table(self) -> list[list[str]]:
+        """A header, the probabilities and the medians, for the take and the nearest performers."""
         nearest = list(self.others)[:NEAREST]
-        styles = [self.style, *(self.others[name] for name in nearest)]
-        rows = [
+        return [
             ["median", THIS_TAKE, *nearest],
             ["Probability", "", *(f"{self.answer.probabilities[name]:.2f}" for name in nearest)],
+            *median_rows([self.style, *(self.others[name] for name in nearest)]),
         ]
-        for key, measure in MEASURES.items():
-            rows.append(
-                [
-                    f"{measure.title} ({measure.unit})",
-                    *(f"{median(style[key]):.1f}" if key in style else "–" for style in styles),
-                ]
-            )
-        return rows
 
     def sentences(self) -> list[str]:
-        return [_sentence(self.style, name, self.others[name]) for name in list(self.others)[:NEAREST]]
+        """How the take differs from each of the nearest performers."""
+        return [difference(THIS_TAKE, self.style, name, self.others[name]) for name in list(self.others)[:NEAREST]]
 
     def html(self) -> str:
+        """The page."""
         names, probabilities = zip(*self.answer.ranking[:10], strict=True)
         return render(
             "compare.html",
@@ -67,16 +60,18 @@ class Comparison:
             table=self.table(),
             sentences=self.sentences(),
             styles=figures.style_distributions({THIS_TAKE: self.style} | self.others, THIS_TAKE),
+            measures=MEASURES.values(),
         )
 
 
 def compare(model: Model, take: Path) -> Comparison:
+    """Identify and measure the take. Raises ViolinidError if it has no violin, or the model no styles."""
     if not any(model.styles.values()):
         raise ViolinidError("This model holds no playing styles. Use one from `violinid finetune` on audio.")
     answer = model.identify(take)
     if answer.performer is None:
         raise ViolinidError(f"{take}: {NO_VIOLIN}")
-    (extracted,) = extract_all([model.audio_input(take)], model.preparation, [Gestures()])
+    (extracted,) = extract_all([model.audio_input(take)], model.preparation, [Measurements()])
     return Comparison(
         take, answer, style_of([extracted.features]), {name: model.styles[name] for name in answer.probabilities}
     )

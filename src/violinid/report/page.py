@@ -25,6 +25,7 @@ STYLE: dict[Any, Any] = {
 
 @contextmanager
 def drawing(width: float, height: float) -> Iterator[Figure]:
+    """A figure of this many inches, in the pages' style. Save it before leaving the block."""
     with (
         matplotlib.rc_context(STYLE),
         warnings.catch_warnings(action="ignore"),
@@ -38,6 +39,11 @@ def svg(figure: Figure) -> Markup:
     return Markup(text.getvalue()[text.getvalue().index("<svg") :])
 
 
+def svg_file(figure: str, comment: str) -> str:
+    """A figure from ``svg`` as a file of its own, which opens with the comment."""
+    return f'<?xml version="1.0" encoding="utf-8"?>\n<!-- {comment} -->\n{figure}'
+
+
 def as_score(value: float | None) -> str:
     return "–" if value is None else f"{value:.3f}"
 
@@ -46,5 +52,6 @@ def render(template: str, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("violinid.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters["score"] = as_score
     return environment.get_template(template).render(values)

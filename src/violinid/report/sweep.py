@@ -5,18 +5,25 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from violinid.core.errors import ViolinidError
 from violinid.core.files import read_text, write_csv, write_text
+from violinid.evaluation.uncertainty import Answers, Paired, paired_difference, widened
 from violinid.report import figures
 from violinid.report.page import render
+from violinid.report.predictions import read_answers
 
 RESULTS_FORMAT = 2
 COLUMN_ORDER = ["none", "mtat", "msd", "jamendo"]
+CSV_HEADER = [
+    "protocol", "model", "pretrained", "mean", "deviation", "seeds",
+    "low", "high", "tested", "difference_from_best", "difference_low", "difference_high",
+]  # fmt: skip
 
 
 def flat_settings(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -46,13 +53,66 @@ def final_scores(results: dict[str, Any]) -> dict[str, float]:
     }
 
 
+class Scored(NamedTuple):
+    """What one run showed."""
+
+    score: float
+    name: str  # The score's key in the results.
+    interval: list[float] | None
+    count: int | None  # Of its decisions.
+    answers: Answers | None
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The runs of one method, one for each seed."""
+
+    runs: list[Scored]
+
+    @property
+    def mean(self) -> float:
+        """Of their scores."""
+        return float(np.mean([run.score for run in self.runs]))
+
+    @property
+    def deviation(self) -> float | None:
+        """Of their scores; None for one run."""
+        return float(np.std([run.score for run in self.runs], ddof=1)) if len(self.runs) > 1 else None
+
+    @property
+    def interval(self) -> list[float] | None:
+        """The mean of their 95% intervals. Seeds draw on the same takes, so more of them do not narrow it."""
+        intervals = [run.interval for run in self.runs if run.interval]
+        return np.mean(intervals, axis=0).tolist() if len(intervals) == len(self.runs) else None
+
+    @property
+    def tested(self) -> int | None:
+        """The most decisions that one of them made."""
+        return max(run.count or 0 for run in self.runs) or None
+
+    def less(self, other: "Cell") -> Paired | None:
+        """The difference in score on the same takes."""
+        own, others = ([run.answers for run in cell.runs if run.answers] for cell in (self, other))
+        return paired_difference(own, others, self.runs[0].name)
+
+    def __str__(self) -> str:
+        if self.deviation is None:
+            return f"{self.mean:.3f}"
+        spread = f"± {self.deviation:.3f} ({len(self.runs)})"
+        return f"{self.mean:.3f} {spread if self.deviation >= 5e-4 else f'({len(self.runs)} seeds alike)'}"
+
+
+def _label(method: str, column: str) -> str:
+    return method if column == "none" else f"{method}, {column}"
+
+
 @dataclass(frozen=True)
 class Table:
     """The runs of one protocol."""
 
     title: str
     score: str
-    cells: dict[tuple[str, str], list[float]]  # (method, pretrained) to one score a seed.
+    cells: dict[tuple[str, str], Cell]  # By method, and what it was pretrained on.
 
     @property
     def columns(self) -> list[str]:
@@ -67,13 +127,31 @@ class Table:
 
     def text_rows(self) -> Iterator[list[str]]:
         """For each method, its mean score in each column, with the deviation over seeds."""
-
-        def text(scores: list[float]) -> str:
-            spread = f" ± {np.std(scores, ddof=1):.3f} ({len(scores)})" if len(scores) > 1 else ""
-            return f"{np.mean(scores):.3f}{spread}" if scores else ""
-
         for method in dict.fromkeys(method for method, _ in self.cells):
-            yield [method, *(text(self.cells.get((method, column), [])) for column in self.columns)]
+            yield [method, *(str(self.cells.get((method, column), "")) for column in self.columns)]
+
+    @property
+    def ranked(self) -> list[tuple[str, str]]:
+        """The cells' keys, best first."""
+        return sorted(self.cells, key=lambda key: -self.cells[key].mean)
+
+    @cached_property
+    def differences(self) -> dict[tuple[str, str], Paired | None]:
+        """Each cell but the best, less the best."""
+        return {key: self.cells[key].less(self.cells[self.ranked[0]]) for key in self.ranked[1:]}
+
+    def doubt_rows(self) -> list[list[str]]:
+        """A header, and each cell's interval and its difference from the best. Empty where no run has an interval."""
+        rows = [["run", "score", "95% interval", "tested", "less the best (95% interval)", "verdict"]]
+        for key in self.ranked:
+            cell, paired = self.cells[key], self.differences.get(key)
+            verdict = "not paired" if key in self.differences else "highest" * (len(self.cells) > 1)
+            if paired:
+                verdict = "lower" if paired.high < 0 else "higher" if paired.low > 0 else "cannot be told apart"
+            interval = "{:.2f}–{:.2f}".format(*cell.interval) if cell.interval else ""
+            difference = "{:+z.3f} ({:+z.2f} to {:+z.2f})".format(*paired) if paired else ""
+            rows.append([_label(*key), f"{cell.mean:.3f}", interval, str(cell.tested or ""), difference, verdict])
+        return rows if any(cell.interval for cell in self.cells.values()) else []
 
 
 @dataclass(frozen=True)
@@ -83,8 +161,17 @@ class _Run:
     settings: dict[str, Any]
     source: tuple[str, str | None]
     seed: int
-    score: float | None
+    scored: Scored | None
     folder: Path
+
+
+def _scored(scores: dict[str, Any], name: str, folder: Path) -> Scored | None:
+    if (score := scores[name]) is None:
+        return None
+    if not (interval := scores.get("intervals", {}).get(name)):
+        return Scored(score, name, None, scores.get("count"), None)
+    count = scores["count"]  # Version 0.1 stored 1.00–1.00 for a perfect score.
+    return Scored(score, name, widened(interval, score, count), count, read_answers(folder, name, score, count))
 
 
 def _read(path: Path) -> _Run:
@@ -115,7 +202,7 @@ def _read(path: Path) -> _Run:
             settings,
             (source["pretrained"], source["sha256"]),
             run["seed"],
-            run[level][name],
+            _scored(run[level], name, path.parent),
             path.parent,
         )
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -124,7 +211,7 @@ def _read(path: Path) -> _Run:
 
 def _table(title: str, score: str, runs: Sequence[_Run]) -> Table:
     """Runs share a cell only if they differ in nothing but the seed, and no run takes another's place."""
-    by_seed: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
+    by_seed: dict[tuple[str, str], dict[int, Scored]] = defaultdict(dict)
     for run in sorted(runs, key=lambda run: ("training.epochs" not in run.settings, run.model)):
         kin = [other for other in runs if other.model == run.model]
         varied = [
@@ -135,11 +222,11 @@ def _table(title: str, score: str, runs: Sequence[_Run]) -> Table:
         column, digest = run.source
         if any(other.source[0] == column and other.source[1] != digest for other in kin):
             varied.append(f"weights {str(digest)[:8]}")
-        if run.score is not None:
+        if run.scored:
             method = " ".join([run.model, *varied])
-            if by_seed[method, column].setdefault(run.seed, run.score) != run.score:
-                by_seed[f"{method} ({run.folder})", column][run.seed] = run.score  # Something unrecorded differs.
-    return Table(f"{title}; {score}", score, {cell: list(scores.values()) for cell, scores in by_seed.items()})
+            if by_seed[method, column].setdefault(run.seed, run.scored).score != run.scored.score:
+                by_seed[f"{method} ({run.folder})", column][run.seed] = run.scored  # Something unrecorded differs.
+    return Table(f"{title}; {score}", score, {key: Cell(list(own.values())) for key, own in by_seed.items()})
 
 
 def gather(paths: Sequence[Path]) -> list[Table]:
@@ -160,15 +247,13 @@ def markdown(tables: Sequence[Table]) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"([\\|<>*`\[&])", r"\\\1", text)
 
+    def grid(rows: list[list[str]]) -> list[str]:
+        return [*(f"| {' | '.join(map(escaped, row))} |" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]]), ""]
+
     lines = []
     for table in tables:
-        rows = [table.header, ["---"] * len(table.header), *table.text_rows()]
-        lines += [
-            f"### {escaped(table.title)}",
-            "",
-            *(f"| {' | '.join(map(escaped, row))} |" for row in rows),
-            "",
-        ]
+        lines += [f"### {escaped(table.title)}", "", *grid([table.header, *table.text_rows()])]
+        lines += grid(doubts) if (doubts := table.doubt_rows()) else []
     return "\n".join(lines)
 
 
@@ -176,19 +261,13 @@ def write_sweep_report(tables: Sequence[Table], folder: Path) -> None:
     """Write comparison.html, .csv and .md in ``folder``."""
     sections, rows = [], []
     for table in tables:
-        names = [method if column == "none" else f"{method}, {column}" for method, column in table.cells]
-        means = [float(np.mean(scores)) for scores in table.cells.values()]
-        spreads = [float(np.std(scores, ddof=1)) if len(scores) > 1 else None for scores in table.cells.values()]
-        spans = [
-            None if spread is None else (mean - spread, mean + spread)
-            for mean, spread in zip(means, spreads, strict=True)
-        ]
-        colours = [figures.GREY if column == "none" else figures.BLUE for _, column in table.cells]
-        sections.append((table, figures.bars(names, means, spans, colours, table.score)))
-        rows += [
-            [table.title, *cell, mean, spread, len(table.cells[cell])]
-            for cell, mean, spread in zip(table.cells, means, spreads, strict=True)
-        ]
+        cells = table.cells.values()
+        fills = [figures.GREY if column == "none" else figures.BLUE for _, column in table.cells]
+        names, means = [_label(*key) for key in table.cells], [cell.mean for cell in cells]
+        sections.append((table, figures.bars(names, means, [cell.interval for cell in cells], fills, table.score)))
+        for key, cell in table.cells.items():
+            doubts = [*(cell.interval or [None] * 2), cell.tested, *(table.differences.get(key) or [None] * 3)]
+            rows.append([table.title, *key, cell.mean, cell.deviation, len(cell.runs), *doubts])
     write_text(folder / "comparison.html", render("sweep.html", sections=sections))
-    write_csv(folder / "comparison.csv", ["protocol", "model", "pretrained", "mean", "deviation", "seeds"], rows)
+    write_csv(folder / "comparison.csv", CSV_HEADER, rows)
     write_text(folder / "comparison.md", markdown(tables))

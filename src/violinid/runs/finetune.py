@@ -29,6 +29,7 @@ from violinid.evaluation.results import decisions, pooled_scores
 from violinid.features.cache import FeatureCache
 from violinid.features.extractor import Extractor, applicable
 from violinid.features.gestures import Gestures
+from violinid.features.measurements import Measurements
 from violinid.features.overview import Kept, Overview, playing_seconds
 from violinid.features.style import style_of
 from violinid.inference.calibration import Calibration
@@ -139,7 +140,7 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
         raise ViolinidError(f"model={settings.model['name']} cannot use data.references. Use model=fusion or gestures.")
     references = read_references(Path(data.references)) if data.references else []
 
-    common: list[Extractor] = [Kept(), Overview(), Gestures()]
+    common: list[Extractor] = [Kept(), Overview(), Gestures(), Measurements()]
     whole = cache.get([row.take for row in listed], common + ([] if by_clip else method.extractors))
     rows, features = _with_playing(listed, whole, data.keep), whole
     duplicates = duplicate_pairs(rows, whole)
