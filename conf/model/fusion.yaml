@@ -4,7 +4,7 @@ method: views
 pretrained: ${oc.select:data.fusion_pretrained,jamendo}
 backbone: musicnn  # The network behind the embedding view.
 # Weights; 0 leaves a view out.
-views: {spectra: 1, spectra_by_pitch: 1, notes: 1, notes_by_pitch: 1, rubato: 1, timing: 0.5, contour: 0, embedding: 1}
+views: {spectra: 1, spectra_by_pitch: 1, notes: 1, notes_by_pitch: 1, rubato: 1, timing: 0.5, contour: 2, embedding: 1}
 copies: 2          # Training copies of each take, through a random room, EQ, noise and codec.
 contour:
   pretrained: etudes       # Its weights: those in the package, local/<data>, a file, or none for random ones.

@@ -1,19 +1,10 @@
-import numpy as np
 import pytest
+import torch
+from curve_files import VIBRATOS, write_curve
 from helpers import json_lines, results, run
 
-from violinid.analysis.pitch import hz
-
-VIBRATOS = {"ann": (5.0, 0.35), "bo": (7.0, 0.15)}  # Hz and semitones.
-
-
-def write_curve(path, player, seed, notes=24):
-    rng, times = np.random.default_rng(seed), np.arange(60 * notes) / 100
-    rate, width = VIBRATOS[player]
-    midi = np.repeat(55 + 2 * rng.permutation(notes), 60) + width * np.sin(2 * np.pi * rate * times + rng.random())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    np.savetxt(path, np.column_stack([times, hz(midi + rng.normal(0, 0.01, len(midi)))]), "%.3f", ",")
-    return path
+import violinid
+from violinid.networks.published import SHIPPED_FILE
 
 
 @pytest.fixture(scope="module")
@@ -50,3 +41,21 @@ def test_a_model_of_audio_judges_a_curve_by_its_notes(fusion_run, curves):
 def test_a_network_that_needs_sound_refuses_curves(curves, tmp_path):
     arguments = "model=musicnn", "pretrained=none", f"hydra.run.dir={tmp_path}"
     assert "needs audio" in run("finetune", curves / "takes.csv", *arguments, status=1).err
+
+
+def test_the_contour_network_fine_tunes_on_curves_from_the_shipped_weights(curves, tmp_path):
+    run("finetune", curves / "takes.csv", "model=contour", "split.folds=1", "refit=false", "--out", tmp_path)
+    assert results(tmp_path)["pretrained"]["pretrained"] == "etudes"
+    assert results(tmp_path)["recording"]["macro_f1"] == 1
+
+
+@pytest.mark.parametrize(("minutes", "is_tuned"), [(0.1, True), (10, False)])
+def test_the_contour_view_is_tuned_when_there_is_enough_playing(curves, minutes, is_tuned, tmp_path):
+    views = [f"model.views.{name}=0" for name in ("notes", "notes_by_pitch", "timing", "rubato")]
+    arguments = "pretrained=none", "split.folds=1", "refit=false", f"model.contour.tune_from_minutes={minutes}"
+    run("finetune", curves / "takes.csv", *views, *arguments, "--out", tmp_path)
+    model = violinid.load(tmp_path / "model.ckpt")
+    (expert,) = model.identifier.experts
+    first = (next(each.parameters()) for each in (expert.view.network, violinid.load(SHIPPED_FILE).identifier.network))
+    assert torch.equal(*first) != is_tuned
+    assert model.identify(write_curve(tmp_path / "new.f0.csv", "bo", 99)).performer == "bo"

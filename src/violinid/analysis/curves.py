@@ -176,11 +176,12 @@ def _read_midi(path: Path) -> np.ndarray:
     import symusic
 
     try:
-        tracks = [track for track in symusic.Score.from_midi(path.read_bytes(), "second").tracks if not track.is_drum]
+        score: Any = symusic.Score.from_midi(path.read_bytes(), "second")
     except OSError as error:
         raise ViolinidError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except (RuntimeError, ValueError, IndexError) as error:
         raise ViolinidError(f"{path} is not a whole MIDI file. Export it again.") from error
+    tracks = [track for track in score.tracks if not track.is_drum]
     bends = [track.pitch_bends.numpy() for track in tracks]
     if not any(each["value"].any() for each in bends):
         raise ViolinidError(
