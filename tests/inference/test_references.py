@@ -37,7 +37,15 @@ def manifest(folder, name, takes):
 
 
 def train(data, out, *settings):
-    run("finetune", data, "model=gestures", "model.views.notes_by_pitch=0", "model.views.timing=0", *settings, f"hydra.run.dir={out}")
+    run(
+        "finetune",
+        data,
+        "model=gestures",
+        "model.views.notes_by_pitch=0",
+        "model.views.timing=0",
+        *settings,
+        f"hydra.run.dir={out}",
+    )
     return out
 
 

@@ -10,7 +10,7 @@ BEFORE_SECONDS, OPENING_SECONDS = 0.08, 0.3
 SPEAKS_DB, SILENT_DB, LEAST_DIP_DB = 3.0, 20.0, 10.0  # Each under the level at which the note opens.
 REACH_FRAMES = 40
 ARRIVED = 0.2  # Semitones from a note's centre, beyond its vibrato.
-SLOWEST_STEP, FASTEST_STEP = 0.02, 1.0  # Semitones a frame. Anything faster is a finger dropped or lifted.
+SLOWEST_STEP, FASTEST_STEP = 0.02, 1.6  # Semitones a frame. Anything faster is a finger dropped or lifted.
 SHORTEST_SLIDE_FRAMES, SMALLEST_SLIDE = 5, 0.5  # The tracker's window alone smears a clean step over four frames.
 
 

@@ -13,9 +13,9 @@ from violinid.analysis.pitch import FRAME_RATE, HIGHEST_HZ, HOP, PARTIALS, RATE,
 EDGE_FRAMES = (6, 4)  # At a note's start and end, the pitch belongs to the transition.
 SHORTEST_FRAMES = 28
 FEWEST_CYCLES = 1.9
-RATES_HZ = (3.5, 10.0)
+RATES_HZ = (4.0, 10.0)
 SEARCHED_HZ = (3.0, 11.0)
-LEAST_EXTENT_CENTS = 5.0
+LEAST_EXTENT_CENTS, STILL_CENTS = 5.0, 7.0
 LEAST_REGULARITY = 0.4  # The share of the pitch's movement that lies at the rate.
 WIDEST_CENTS = 120.0
 STEP_HZ = 0.05
@@ -23,8 +23,9 @@ CENTS_A_RATIO = 1200 / np.log(2)
 
 
 class Oscillation(NamedTuple):
-    """NaN throughout for a note with no vibrato, or one too short to tell."""
+    """The measures are NaN unless it is present."""
 
+    present: float = np.nan  # 1, or 0 for a still pitch. NaN where the note is too short, or wavers with no rate.
     rate_hz: float = np.nan
     extent_cents: float = np.nan  # Half of peak to trough.
     delay_s: float = np.nan  # From the onset until it has half its extent.
@@ -37,6 +38,10 @@ def can_show_vibrato(frames: np.ndarray | int) -> np.ndarray:
 
 def _taper(frames: int) -> np.ndarray:
     return np.sin(np.pi * (np.arange(frames) + 0.5) / frames)
+
+
+def _amplitude(swing: np.ndarray) -> float:
+    return float(np.sqrt(2 * np.average(swing**2, weights=_taper(len(swing)))))
 
 
 def _drift(cents: np.ndarray) -> np.ndarray:
@@ -125,12 +130,12 @@ def measure_vibrato(midi: np.ndarray, samples: np.ndarray | None = None) -> Osci
     drift = _drift(cents)
     swing = cents - drift
     if swing.std() < LEAST_EXTENT_CENTS / 4:
-        return Oscillation()
+        return Oscillation(0)
     rate, regularity = _periodicity(swing[None])
     first, last = _vibrating(swing, rate)
     if last - first < SHORTEST_FRAMES:
         first, last = 0, len(swing)
-    extent = float(np.sqrt(2 * np.average(swing[first:last] ** 2, weights=_taper(last - first))))
+    extent = _amplitude(swing[first:last])
     if samples is not None:
         samples = samples[EDGE_FRAMES[0] * HOP :][: len(body) * HOP]
         pitch = float(hz(centre + drift.mean() / 100))
@@ -143,5 +148,5 @@ def measure_vibrato(midi: np.ndarray, samples: np.ndarray | None = None) -> Osci
     cycles = rate * (last - first) / FRAME_RATE
     steady = regularity >= LEAST_REGULARITY + 0.6 / cycles  # Over few cycles, any wobble fits some sinusoid.
     if not (steady and cycles >= FEWEST_CYCLES and RATES_HZ[0] < rate < RATES_HZ[1] and extent >= LEAST_EXTENT_CENTS):
-        return Oscillation()
-    return Oscillation(rate, extent, (first + EDGE_FRAMES[0]) / FRAME_RATE if first else 0.0)
+        return Oscillation(0 if _amplitude(swing) < STILL_CENTS else np.nan)
+    return Oscillation(1, rate, extent, (first + EDGE_FRAMES[0]) / FRAME_RATE if first else 0.0)

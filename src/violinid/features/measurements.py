@@ -35,8 +35,7 @@ def _vibratos(track: PitchTrack, frames: np.ndarray, samples: np.ndarray | None)
         voiced = first + np.flatnonzero(track.voiced[first:last])
         if len(voiced) >= LEAST_VOICED * (last - first):
             midi = np.interp(np.arange(first, last), voiced, track.midi[voiced])
-            vibrato = measure_vibrato(midi, None if samples is None else samples[first * HOP : last * HOP])
-            found[number] = np.isfinite(vibrato.rate_hz), *vibrato
+            found[number] = measure_vibrato(midi, None if samples is None else samples[first * HOP : last * HOP])
     return found
 
 

@@ -37,7 +37,7 @@ def _values(take: Aligned) -> dict[str, np.ndarray]:
         "vibrato width": np.where(take.column("has_vibrato") == 0, 0, take.column("vibrato_extent_cents")),
         "vibrato rate": take.column("vibrato_rate_hz"),
         "slide": np.where(np.isfinite(take.column("pitch_hz")), np.nan_to_num(take.column("slide_cents")), np.nan),
-        "length": lengths,
+        "length": np.where(take.whole_notes(), lengths, np.nan),
         "level": take.column("level_db"),
     }
     return {aspect: np.where(lengths >= SHORTEST_SECONDS, own, np.nan) for aspect, own in values.items()}

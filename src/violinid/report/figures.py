@@ -183,5 +183,5 @@ def pulls(parts: Sequence[str], leads: Sequence[float], rivals: Sequence[str]) -
         axes.set_yticks(range(len(parts)), parts)
         reach = 1.1 * max(np.abs(leads).max(), 1e-6)
         axes.set(xlim=(-reach, reach), ylim=(len(parts) - 0.5, -0.5))
-        axes.set_xlabel(f"← for {rivals[1]}     difference in score     for {rivals[0]} →")
+        axes.set_xlabel(f"← for {rivals[1]} · difference in score · for {rivals[0]} →")
         return svg(figure)

@@ -70,7 +70,8 @@ class Performance:
         """Its seconds for each second of the axis, every ``SLOW_STEP``."""
         axis, own = self.aligned.spans
         pair = (np.searchsorted(axis[:, 0], times, "right") - 1).clip(min=0)
-        ratios = np.where(self.aligned.in_step, (np.diff(own) / np.diff(axis))[:, 0], np.nan)[pair]
+        timed = self.aligned.in_step & (self.aligned.places > 0) & (self.aligned.rows > 0)  # A file may start mid-note.
+        ratios = np.where(timed, (np.diff(own) / np.diff(axis))[:, 0], np.nan)[pair]
         return _smoothed(
             np.where(np.isfinite(self.aligned.own_times(times)), ratios, np.nan), TEMPO_SECONDS / SLOW_STEP
         )
@@ -156,14 +157,16 @@ class Performances:
         pitches = np.array([each.pitch(fine) for each in self.takes])
         cents = 100 * (pitches - first["midi"][(np.searchsorted(first["onset_s"], fine, "right") - 1).clip(min=0)])
         paces = np.ma.masked_invalid([each.pace(slow) for each in self.takes])
-        tempos = np.where(paces.count(0) > 1, (100 * paces.mean(0) / paces).filled(np.nan), np.nan)
+        # Where a take is missing, its usual pace stands in, or the mean would jump.
+        mean = np.where(paces.mask, np.ma.median(paces, axis=1).filled(1)[:, None], paces).mean(0)
+        tempos = np.where(paces.count(0) > 1, (100 * mean / paces).filled(np.nan), np.nan)
         lanes = [
             figures.CurveLane("Pitch", pitches, 1 / FRAME_RATE, 220, {"least": 6, "pitch": True}),
             figures.CurveLane(
                 "Intonation and vibrato (cents from the note)",
                 np.where(np.abs(cents) <= FINE_CENTS, cents, np.nan),
                 1 / FRAME_RATE,
-                110,
+                130,
                 {"least": 60, "base": 0},
             ),
             figures.CurveLane("Tempo (% of the takes' mean)", tempos, SLOW_STEP, 70, {"least": 20, "base": 100}),

@@ -11,7 +11,7 @@ from violinid.core.errors import ViolinidError
 from violinid.features.note_table import note_table
 from violinid.inference.evidence import Evidence, weigh
 from violinid.inference.extraction import AudioInput
-from violinid.inference.model import Identification, Model
+from violinid.inference.model import NO_NEW_SESSION, Identification, Model
 from violinid.report import figures
 from violinid.report.page import render
 from violinid.report.viewer import Lane, bars_lane, clock, curves_lane, notes_lane, seconds_of, viewer
@@ -19,6 +19,7 @@ from violinid.report.views import MEANINGS
 
 TITLE = "Why: "
 MOST_PERFORMERS, MOST_PASSAGES = 6, 5
+FEWEST_FOR_AN_OVERVIEW = 4
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,12 @@ def _verdict(answer: Identification) -> str:
     if answer.familiar is False:
         return f"The model cannot tell who this is. The nearest is {ranked}."
     return f"The likeliest performer is {ranked}."
+
+
+def _cautions(model: Model) -> list[str]:
+    if model.about.get("synthetic"):
+        return ["This model was trained on synthetic audio."]
+    return [NO_NEW_SESSION] * (model.about.get("new_session_tested") is False)
 
 
 def _when(span: np.ndarray) -> str:
@@ -85,7 +92,7 @@ def why_page(model: Model, sound: AudioInput, answer: Identification) -> str:
         "why.html",
         title=TITLE + Path(sound.take.recording).name,
         verdict=_verdict(answer),
-        remarks=answer.remarks + ["This model was trained on synthetic audio."] * bool(model.about.get("synthetic")),
+        remarks=answer.remarks + _cautions(model),
         names=names,
         used=f"{clock(np.diff(kept).sum())} of {clock(seconds)}",
         passages=passages,
@@ -93,7 +100,7 @@ def why_page(model: Model, sound: AudioInput, answer: Identification) -> str:
         weightiest=[each for each in passages if not each.change > 0][:MOST_PASSAGES],
         against=[each for each in reversed(passages) if each.choice != names[0]][:MOST_PASSAGES],
         overview=figures.support_over_time(evidence.spans, evidence.support, names, MOST_PERFORMERS)
-        if len(passages) > 1
+        if len(passages) >= FEWEST_FOR_AN_OVERVIEW
         else None,
         votes=evidence.votes,
         meanings=MEANINGS,

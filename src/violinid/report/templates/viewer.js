@@ -43,10 +43,12 @@ function drawCurves(svg, lane, top) {
   const spare = Math.max((lane.least - (high - low)) / 2, 0.06 * (high - low));
   low -= spare, high += spare;
   const y = (value) => top + ((high - value) / (high - low)) * lane.height;
-  const ticks = lane.pitch ? [1, 2, 3, 4, 6, 12] : [1, 2, 5, 10, 20, 25, 50, 100, 200];
-  const tick = ticks.find((step) => (step / (high - low)) * lane.height >= 17) ?? ticks.at(-1);
+  const apart = lane.height / (high - low); // Pixels a unit.
+  const named = apart >= 14 ? data.steps : apart >= 9 ? "CDEFGAB".split("") : apart >= 4 ? ["C", "E", "G"] : ["C"];
+  const tick = lane.pitch ? 1 : ([1, 2, 5, 10, 20, 25, 50, 100].find((step) => step * apart >= 17) ?? 200);
   for (const span of data.shaded.filter(inView)) box(svg, span, top, lane.height, { fill: RULE, class: "unused" });
   for (let value = Math.ceil(low / tick) * tick; value <= high; value += tick) {
+    if (lane.pitch && !named.includes(data.steps[value % 12])) continue;
     add(svg, "path", { d: `M${LEFT} ${y(value)}H${width}`, stroke: value === lane.base ? "#9aa3ad" : RULE });
     const label = lane.pitch ? data.steps[value % 12] + (Math.floor(value / 12) - 1) : value;
     add(svg, "text", { x: LEFT - 6, y: y(value) + 4, "text-anchor": "end", fill: QUIET }, label);
@@ -141,6 +143,12 @@ function follow() {
   if (!stopButton.disabled) playing.frame = requestAnimationFrame(follow);
 }
 
+function playFrom(sound, onset) {
+  sound.currentTime = onset;
+  sound.play().catch(() => {}); // Another click may interrupt it.
+  follow();
+}
+
 function play(target) {
   const take = Number(target.dataset.take), onset = Number(target.dataset.onset);
   const sound = document.getElementById(`sound${take}`);
@@ -151,12 +159,12 @@ function play(target) {
   if (!holder.contains(target)) document.getElementById("viewer").scrollIntoView({ block: "nearest", behavior: "smooth" });
   playing = sound && { take, sound, followed: true };
   if (sound) {
-    sound.currentTime = onset;
-    sound.play().catch((error) => {
-      if (error.name !== "AbortError") caption.textContent = "This browser cannot play the page's audio (Opus in WebM).";
-    });
+    // Seeking before the audio has loaded would let its first instant sound.
+    const start = () => playing?.sound === sound && playFrom(sound, onset);
+    sound.onloadedmetadata = start;
+    sound.onerror = () => (caption.textContent = "This browser cannot play the page's audio (Opus in WebM).");
+    sound.readyState ? start() : Object.assign(sound, { preload: "auto" }).load();
   }
-  follow();
 }
 
 function move(start, length = view.length) {
