@@ -28,6 +28,11 @@ def file_digest(path: Path) -> int:
     return int.from_bytes(digest.digest(), signed=True)
 
 
+def name_digest(path: str) -> int:
+    """64 bits from a file's name, for a set whose names tell the recording whatever form its copy has."""
+    return int.from_bytes(hashlib.blake2b(Path(path).name.encode(), digest_size=8).digest(), signed=True)
+
+
 def _excerpts(fingerprint: np.ndarray, share: float) -> list[np.ndarray]:
     count = max(round(share * len(fingerprint) / EXCERPT_FRAMES), 1)
     if share >= 1 or count * EXCERPT_FRAMES >= len(fingerprint):

@@ -7,7 +7,7 @@ import numpy as np
 
 from violinid.audio.fingerprint import alike_pairs
 from violinid.core.errors import ViolinidError, listing
-from violinid.core.lineage import Lineage, file_digest
+from violinid.core.lineage import Lineage, file_digest, name_digest
 from violinid.core.protocols import Features
 from violinid.core.take import Row, Take
 from violinid.data.splits import Split
@@ -21,7 +21,7 @@ def refuse_learned(lineage: Lineage, rows: Sequence[Row], split: Split, features
         return
     tested = [rows[index].take for fold in split.folds for index in fold.test]
     recordings = {take.recording for take in tested}
-    learned = {name for name in recordings if file_digest(Path(name)) in lineage.files}
+    learned = {name for name in recordings if {file_digest(Path(name)), name_digest(name)} & lineage.files}
     printed = [take for take in tested if lineage.fingerprints and "fingerprint" in features[take]]
     prints = [features[take]["fingerprint"] for take in printed]
     prints += [np.frombuffer(each, np.uint32) for each in lineage.fingerprints]

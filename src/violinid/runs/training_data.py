@@ -12,7 +12,7 @@ import numpy as np
 from violinid.analysis.section import Preparation
 from violinid.core.errors import ViolinidError, listing
 from violinid.core.hardware import Compute
-from violinid.core.lineage import Lineage, file_digest
+from violinid.core.lineage import Lineage, file_digest, name_digest
 from violinid.core.parallel import threaded
 from violinid.core.settings import Settings
 from violinid.core.take import Row, Take
@@ -88,9 +88,10 @@ def _source(settings: Settings, path: Path, backbone: Backbone, compute: Compute
         "coverage": coverage,
         "skipped": skipped,
     }
-    return TrainingData(
-        corpus.task, corpus.preparation, rows, sides, Lineage(frozenset(digests["train"] + digests["valid"])), facts
-    )
+    learned = digests["train"] + digests["valid"]
+    if corpus.curves:  # They are often thinned or converted, and have no fingerprint.
+        learned += map(name_digest, [*tracks["train"], *tracks["valid"]])
+    return TrainingData(corpus.task, corpus.preparation, rows, sides, Lineage(frozenset(learned)), facts)
 
 
 def _target(settings: Settings, path: Path, backbone: Backbone, compute: Compute, learned: Lineage) -> TrainingData:
