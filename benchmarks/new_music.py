@@ -19,16 +19,20 @@ import numpy as np
 import violinid
 from violinid.allocator import keep_pages
 from violinid.core.confusion import confusion, summary
+from violinid.core.take import Take
 from violinid.evaluation.metrics import equal_error_rate
 from violinid.evaluation.results import SURE
+from violinid.features.cache import FeatureCache
+from violinid.features.overview import Kept
 from violinid.inference.model import Identification
+from violinid.inference.pairs import compare_pairs
+from violinid.methods.base import TakeFeatures
 
 Rows = list[dict[str, str]]
 SHELVES = {
     **dict.fromkeys(("KayserOp20", "DontOp37", "DanclaOp84"), "1"),
     **dict.fromkeys(("Kreutzer", "MazasOp36", "FiorilloOp3", "SittOp32", "RodeOp22"), "2"),
 }
-PAIRS = 150  # Of each kind, for each half of the soloists.
 
 
 def audio(folder: str, name: str = "manifest.csv") -> Rows:
@@ -74,12 +78,15 @@ def manifest(name: str, rows: Rows) -> Path:
     return OPTIONS.out / f"{name}.csv"
 
 
+def run_command(*arguments: str) -> None:
+    subprocess.run([sys.executable, "-m", "violinid", *arguments], check=True, stdout=subprocess.DEVNULL)
+
+
 def finetune(name: str, rows: Rows, *overrides: str, references: Rows | None = None) -> Path:
     folder = OPTIONS.out / name
     if not (folder / "results.json").exists():
         given = [f"data.references={manifest(f'{name}-references', references)}"] if references else []
-        command = ["finetune", str(manifest(name, rows)), f"hydra.run.dir={folder}", *given, *overrides, *OPTIONS.set]
-        subprocess.run([sys.executable, "-m", "violinid", *command], check=True, stdout=subprocess.DEVNULL)
+        run_command("finetune", str(manifest(name, rows)), f"hydra.run.dir={folder}", *given, *overrides, *OPTIONS.set)
     return folder
 
 
@@ -141,7 +148,14 @@ def five() -> None:
 
 
 def books() -> None:
-    report_runs("Books, by shelf", [finetune("books", book_rows(), "split.by=shelf", "refit=false")])
+    """The package's contour weights were trained on these players, so others are trained without them."""
+    rows, weights = book_rows(), OPTIONS.out / "without-books" / "model.ckpt"
+    if not weights.exists():
+        without = ",".join(sorted({row["performer"].lstrip("0") for row in rows}))
+        data = [f"data.path={OPTIONS.etudes}", f"data.without=[{without}]", f"checkpoints={weights.parent}"]
+        run_command("train", "model=contour", "data=etudes", *data, f"hydra.run.dir={weights.parent}")
+    run = finetune("books", rows, "split.by=shelf", "refit=false", f"model.contour.pretrained={weights}")
+    report_runs("Books, by shelf", [run])
 
 
 def sessions() -> None:
@@ -191,35 +205,33 @@ def verify_glazunov() -> None:
     ):
         model, pairs = violinid.load(finetune(name, train)), list(combinations(test, 2))
         verdicts = defaultdict(Counter)
-        for first, second in (pairs[number] for number in rng.permutation(len(pairs))[:100]):
+        for first, second in (pairs[number] for number in rng.permutation(len(pairs))[:60]):
             kind = "one player" if first["performer"] == second["performer"] else "two players"
             verdicts[kind][model.verify(first["path"], second["path"]).same] += 1
         print(f"`same` in glazunov, trained on {name}:", {kind: dict(each) for kind, each in verdicts.items()})
 
 
 def verify_caprices() -> None:
-    """True pairs are different pieces, and false pairs the same piece. Neither take serves the other."""
-    rows, rng = caprice_rows(), np.random.default_rng(0)
-    said = defaultdict(list)
+    """True pairs are different pieces, and neither take serves the other. All are compared at once, as by `verify`."""
+    rows, pairs = caprice_rows(), defaultdict(list)
     for half, (known, others) in enumerate(halves(rows)):
-        model = violinid.load(finetune(f"known-{half}", known, "split.by=quarter"))
-        kinds = defaultdict(list)
-        for first, second in combinations(others, 2):
-            kinds[first["performer"] == second["performer"], first["piece"] == second["piece"]].append((first, second))
-        pairs = [
-            (same, *kinds[same, not same][number])
-            for same in (True, False)
-            for number in rng.permutation(len(kinds[same, not same]))[:PAIRS]
-        ]
+        model = violinid.load(finetune(f"known-{half}", known, "split.by=quarter", "split.folds=1"))
+        takes = [Take(Path(row["path"])) for row in others]
+        features = FeatureCache(model.preparation).get(takes, [Kept(), *model.identifier.extractors])
+        first, second = np.triu_indices(len(others), 1)
+        player, piece = (np.array([row[column] for row in others]) for column in ("performer", "piece"))
         for title, judge in (("its training takes", model), ("all ten", model.with_references(manifest("all", rows)))):
-            said[title] += [(same, judge.verify(first["path"], second["path"])) for same, first, second in pairs]
-    for title, verdicts in said.items():
-        same = np.array([each for each, _ in verdicts])
-        accepted = np.array([verdict.same is True for _, verdict in verdicts])
+            similarity = compare_pairs(
+                judge.identifier, [TakeFeatures(take, features[take]) for take in takes]
+            ).similarity
+            assert np.isclose(judge.verify(takes[0].pitch, takes[1].pitch).similarity, similarity[0], atol=0.02)
+            pairs[title].append([similarity, player[first] == player[second], piece[first] == piece[second]])
+    for title, parts in pairs.items():
+        similarity, same, one_piece = map(np.concatenate, zip(*parts, strict=True))
+        rates = [equal_error_rate(same[chosen], similarity[chosen]) for chosen in (same != one_piece, ~one_piece)]
         print(
-            f"Soloists never trained on, against {title}: "
-            f"EER {equal_error_rate(same, np.array([verdict.similarity for _, verdict in verdicts])):.3f}; "
-            f"`same: true` for {accepted[same].mean():.0%} of true pairs and {accepted[~same].mean():.0%} of false",
+            "Soloists never trained on, against {}: EER {:.3f} where false pairs are the same piece, "
+            "{:.3f} where they are different pieces".format(title, *rates),
             flush=True,
         )
 
@@ -230,7 +242,7 @@ def amount() -> None:
     train, test = ([row for row in rows if (row["quarter"] == "0") == held] for held in (False, True))
     pieces = np.random.default_rng(0).permutation(sorted({row["piece"] for row in train})).tolist()
     references = manifest("quarter-0", test)
-    for minutes, count in ((1, 4), (3, 18), (10, 4), (10, 18), (30, 18), (60, 18)):
+    for minutes, count in ((1, 6), (3, 18), (10, 4), (10, 18), (60, 18)):
         # A take that ends sooner is used whole, so the minutes that were used are printed.
         excerpts = [row | {"end": str(60 * minutes / count)} for row in train if row["piece"] in pieces[:count]]
         whole = [row for row in train if minutes == 60]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 RUN = 4  # Runs of this many pitches pick the performances that are worth aligning.
-WRONG_NOTE, LOST_NOTE = 0.8, 0.6  # Costs; a right note earns 1.
+RIGHT_NOTE, WRONG_NOTE, LOST_NOTE = 5, -4, -3  # What each earns.
 SHORTEST_PASSAGE, LONG_ENOUGH = 6, 24  # In right notes. Any two pieces share a bar of scale.
 NOTES_AT_ONCE = 2_500
 # In pairs of notes compared, which is what a search costs.
@@ -56,7 +56,7 @@ class Melody:
 
 
 @numba.njit(nogil=True, cache=True)
-def _partners(own: np.ndarray, other: np.ndarray, opening: float) -> np.ndarray:
+def _partners(own: np.ndarray, other: np.ndarray, opening: int) -> np.ndarray:
     """For each own note its place in the other, or -1: local alignments that each cost ``opening`` to begin.
 
     A passage may begin anywhere in the other, so cuts, repeats and excerpts all match.
@@ -64,20 +64,22 @@ def _partners(own: np.ndarray, other: np.ndarray, opening: float) -> np.ndarray:
     rows, columns = len(own), len(other)
     moves = np.zeros((rows, columns), np.int8)  # 0 goes on, 1 skips an own note, 2 skips the other's, 3 begins.
     ended = np.full(rows, -1)
-    above, here = np.full(columns + 1, -np.inf), np.full(columns + 1, -np.inf)
-    outside = 0.0
+    above, here = np.full(columns, -(2**30), np.int32), np.full(columns, -(2**30), np.int32)
+    outside = 0
     for row in range(rows):
-        fresh = outside - opening
+        fresh, pitch, move = outside - opening, own[row], moves[row]
+        diagonal = left = top = -(2**30)
         for column in range(columns):
-            best, move = (fresh, 3) if fresh > above[column] else (above[column], 0)
-            best += 1.0 if own[row] == other[column] else -WRONG_NOTE
-            if above[column + 1] - LOST_NOTE > best:
-                best, move = above[column + 1] - LOST_NOTE, 1
-            if here[column] - LOST_NOTE > best:
-                best, move = here[column] - LOST_NOTE, 2
-            here[column + 1], moves[row, column] = best, move
-            if best > outside:
-                outside, ended[row] = best, column
+            onward = max(fresh, diagonal) + (RIGHT_NOTE if pitch == other[column] else WRONG_NOTE)
+            step = 3 if fresh > diagonal else 0
+            diagonal = above[column]
+            step = 1 if diagonal + LOST_NOTE > onward else step
+            onward = max(onward, diagonal + LOST_NOTE)
+            move[column] = 2 if left + LOST_NOTE > onward else step
+            left = here[column] = max(onward, left + LOST_NOTE)
+            top = max(top, left)
+        if top > outside:
+            outside, ended[row] = top, np.argmax(here)
         above, here = here, above
     partners = np.full(rows, -1, np.int32)
     row, column = rows - 1, -1
@@ -87,11 +89,11 @@ def _partners(own: np.ndarray, other: np.ndarray, opening: float) -> np.ndarray:
         if column < 0:
             row -= 1
             continue
-        move = moves[row, column]
-        if move != 2:
+        last = moves[row, column]
+        if last != 2:
             partners[row] = column
             row -= 1
-        column = -1 if move == 3 else column - (move != 1)
+        column = -1 if last == 3 else column - (last != 1)
     return partners
 
 
@@ -106,7 +108,7 @@ class Match:
 
 @lru_cache(maxsize=4096)  # Every fold of a run asks for the same pairs.
 def _match(own: Melody, other: Melody, shift: int) -> Match:
-    opening = float(np.clip(0.4 * min(len(own), len(other)), SHORTEST_PASSAGE, LONG_ENOUGH))
+    opening = round(RIGHT_NOTE * np.clip(0.4 * min(len(own), len(other)), SHORTEST_PASSAGE, LONG_ENOUGH))
     parts = np.array_split(own.semitones + shift, len(own) // NOTES_AT_ONCE + 1)
     partners = np.concatenate([_partners(part, other.semitones, opening) for part in parts])
     found = np.flatnonzero(partners >= 0).astype(np.int32)

@@ -35,8 +35,13 @@ def _relative_similarity(first: Contrasts, second: Contrasts) -> float:
     return float((first.relative @ second.relative.T)[np.array(allowed)].mean()) if np.any(allowed) else np.nan
 
 
-def compare_pairs(identifier: Identifier, extracted: Sequence[TakeFeatures], embeddings: np.ndarray) -> Pairs:
-    """Every two of these takes. They need the arrays of ``Gestures``, and their (takes, width) ``embeddings``."""
+def compare_pairs(
+    identifier: Identifier, extracted: Sequence[TakeFeatures], embeddings: np.ndarray | None = None
+) -> Pairs:
+    """Every two of these takes. They need the arrays of ``Gestures``.
+
+    Their (takes, width) ``embeddings`` serve where the identifier uses no references.
+    """
     melodies = [melody_of(each.features) for each in extracted]
     first, second = np.triu_indices(len(extracted), 1)
     same_music, relative = Repertoire(melodies).same_music()[first, second], np.full(len(first), np.nan)
@@ -49,6 +54,7 @@ def compare_pairs(identifier: Identifier, extracted: Sequence[TakeFeatures], emb
         for number, (one, other) in enumerate(zip(first, second, strict=True)):
             if melodies[one] != melodies[other]:
                 relative[number] = _relative_similarity(takes[one], takes[other])
+    assert embeddings is not None
     relative *= np.where(same_music, SAME_MUSIC_DISCOUNT, 1)
     similarity = np.where(np.isnan(relative), (embeddings @ embeddings.T)[first, second], relative)
     return Pairs(similarity, ~np.isnan(relative), same_music)

@@ -98,8 +98,9 @@ class Angular:
     def _axes(self) -> np.ndarray:
         return self.directions.astype(np.float32)
 
-    def _damped(self, standard: np.ndarray) -> np.ndarray:
-        damping = 1 - np.sqrt((self.floor + self.scatter[-1]) / (self.floor + self.scatter))
+    def _damped(self, standard: np.ndarray, gentler: float = 1.0) -> np.ndarray:
+        floor = gentler * self.floor
+        damping = 1 - np.sqrt((floor + self.scatter[-1]) / (floor + self.scatter))
         standard = standard.astype(np.float32)
         return unit(standard - (standard @ self._axes * damping) @ self._axes.T)
 
@@ -113,8 +114,9 @@ class Angular:
             self, weights=ridge.coef_.astype(np.float32), centres=unit(_class_means(embedded, self.labels, classes))
         )
 
-    def embed(self, vectors: np.ndarray) -> np.ndarray:
-        return self._damped((vectors - self.mean) / self.scale)
+    def embed(self, vectors: np.ndarray, gentler: float = 1.0) -> np.ndarray:
+        """(rows, width) unit vectors. A direction must vary ``gentler`` times as much to be damped as much."""
+        return self._damped((vectors - self.mean) / self.scale, gentler)
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:
         return self.embed(vectors) @ self.weights.T
@@ -166,7 +168,8 @@ class Gaussian:
     def _logits(self, vectors: np.ndarray) -> np.ndarray:
         return (vectors - self.mean) @ self.whitening @ self.centres.T - 0.5 * (self.centres**2).sum(1)
 
-    def embed(self, vectors: np.ndarray) -> np.ndarray:
+    def embed(self, vectors: np.ndarray, gentler: float = 1.0) -> np.ndarray:
+        """(rows, width) whitened unit vectors. Nothing is damped, so ``gentler`` has no effect."""
         return unit((vectors - self.mean) @ self.whitening)
 
     def with_class(self, windows: np.ndarray, examples: np.ndarray) -> Self:

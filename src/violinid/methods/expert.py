@@ -76,9 +76,9 @@ class Expert:
             return self.classifier.likeness(self.vectors(stats))
         return self._blended(stats, lambda classifier: classifier.centres)
 
-    def embedding(self, stats: Statistics) -> np.ndarray:
+    def embedding(self, stats: Statistics, gentler: float) -> np.ndarray:
         """(rows, width), as long as the root of the view's weight."""
-        return np.sqrt(self.weights(stats)) * self.classifier.embed(self.vectors(stats))
+        return np.sqrt(self.weights(stats)) * self.classifier.embed(self.vectors(stats), gentler)
 
     def effects(self, own: Statistics) -> Statistics:
         """The view's statistics of an unknown player, less those of the average one. Offsets are so already."""

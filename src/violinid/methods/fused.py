@@ -35,6 +35,7 @@ from violinid.methods.windows import WINDOW_SECONDS, Statistics, Windows, window
 
 MOST_STRANGERS = 16  # Each costs a regression.
 MOST_CONTRASTS = 10
+GENTLER = 5.0  # With the music subtracted, less damping is needed, and it would take from an unknown player.
 WHOLE = np.array([[0, np.inf]])
 
 
@@ -135,8 +136,8 @@ class FusedIdentifier(Enrols, DetectsStrangers, UsesTiming, UsesReferences, HasP
             Statistics.of_parts(1, {view.name: against(view, own, one, WHOLE) for view, own in plain.items()})
             for one in (Matched(matched.melody, some) for some in [[], *([each] for each in found)])
         ]
-        embeddings = self.embeddings(Statistics.stacked(rows))
-        return Contrasts(embeddings[:1], embeddings[1:], [each.reference.melody for each in found], matched.copies)
+        relative = self.embeddings(Statistics.stacked(rows), GENTLER)[1:]
+        return Contrasts(self.embeddings(rows[0]), relative, [each.reference.melody for each in found], matched.copies)
 
     def _mean(self, stats: Statistics, judge: Callable[[Expert, Statistics], np.ndarray]) -> np.ndarray:
         """Over the views that had something to judge by."""
@@ -162,9 +163,9 @@ class FusedIdentifier(Enrols, DetectsStrangers, UsesTiming, UsesReferences, HasP
 
         return np.concatenate(list(threaded(without, np.unique(truth)[:MOST_STRANGERS])))
 
-    def embeddings(self, stats: Statistics) -> np.ndarray:
+    def embeddings(self, stats: Statistics, gentler: float = 1.0) -> np.ndarray:
         experts = [each for each in self.experts if not each.view.is_relative] or self.experts
-        return unit(np.hstack([each.embedding(stats) for each in experts]))
+        return unit(np.hstack([each.embedding(stats, gentler) for each in experts]))
 
     def has_evidence(self, stats: Statistics) -> np.ndarray:
         return np.any([each.present(stats) for each in self.experts], axis=0)
