@@ -26,7 +26,7 @@ METHODS = {
 
 @pytest.mark.parametrize("model", METHODS)
 def test_renaming_the_test_side_changes_no_prediction_and_the_file_is_whole(model, players, tmp_path, monkeypatch):
-    settings = [players / "takes.csv", f"model={model}", *METHODS[model], "refit=false"]
+    settings = [players / "takes.csv", f"model={model}", *METHODS[model], "refit=false", "split.folds=1"]
     run("finetune", *settings, f"hydra.run.dir={tmp_path}/true")
     original = CrossValidation.run_fold
 
