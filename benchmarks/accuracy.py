@@ -1,6 +1,6 @@
 """The default method on cnsm_scales: python benchmarks/accuracy.py DATA OUT [OVERRIDE...]
 
-Within and across sessions, through an unseen channel, and against strangers. Finished runs in OUT are reused.
+Through an unseen channel, against strangers, and in a new session. Finished runs in OUT are reused.
 """
 
 import csv
@@ -42,8 +42,8 @@ def finetune(name: str, rows: Rows, *overrides: str) -> dict:
 
 
 def answers(name: str, train: Rows, paths: list[str]) -> list[Identification]:
-    """What the model saved by a default run on ``train`` says of each path."""
-    finetune(name, train)
+    """What the model saved by a run with one hold-out on ``train`` says of each path."""
+    finetune(name, train, "split.folds=1")
     return list(violinid.load(OUT / name).identify_many(paths))
 
 
@@ -52,25 +52,9 @@ def macro_f1(rows: Rows, said: list[Identification]) -> float:
     return f1_score(truth, [answer.performer or "" for answer in said], labels=sorted(set(truth)), average="macro")
 
 
-def describe(title: str, runs: list[dict]) -> None:
-    scores = [run["recording"]["macro_f1"] for run in runs]
-    print(
-        f"{title}: macro-F1 {np.mean(scores):.3f} {np.round(scores, 3)}, "
-        f"interval {np.round(runs[0]['recording']['intervals']['macro_f1'], 2)}"
-    )
-    print(f"  calibration error {np.mean([run['calibration_error'] for run in runs]):.3f}")
-    print(f"  verification EER within a fold: {np.mean([run['verification_eer'] for run in runs]):.3f}")
-    print("  controls:", {name: round(control["macro_f1"], 2) for name, control in runs[0]["controls"].items()})
-    print(
-        "  views:",
-        {name: round(float(np.mean([run["table"][name]["macro_f1"] for run in runs])), 2) for name in runs[0]["table"]},
-        flush=True,
-    )
-
-
 def verdicts(said: Iterable[Identification]) -> str:
-    false, weak = np.mean([(not answer.known, WEAK_MATCH in answer.remarks) for answer in said], axis=0)
-    return f"known: false {false:.3f}, weak match {weak:.3f}"
+    kinds = [(each.known is False, WEAK_MATCH in each.remarks, not each.familiar) for each in said]
+    return "known: false {:.3f}, weak match {:.3f}, not familiar {:.3f}".format(*np.mean(kinds, axis=0))
 
 
 def pair_eer(first: list[tuple[dict, Identification]], second: list[tuple[dict, Identification]]) -> float:
@@ -149,12 +133,5 @@ def new_session(rows: Rows) -> None:
 
 if __name__ == "__main__":
     keep_pages()
-    everyone, returning = manifest("manifest.csv"), manifest("two_sessions.csv")
-    describe("Each violin left out", [finetune("by-violin", everyone, "split.folds=all", "refit=false")])
-    by_session = ["split.by=session", "split.folds=all", "refit=false"]
-    describe(
-        "Each session left out",
-        [finetune(f"by-session-{seed}", returning, *by_session, f"seed={seed}") for seed in range(3)],
-    )
-    channel_and_strangers(everyone)
-    new_session(returning)
+    channel_and_strangers(manifest("manifest.csv"))
+    new_session(manifest("two_sessions.csv"))

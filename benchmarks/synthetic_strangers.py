@@ -45,13 +45,14 @@ def main(folder: Path) -> None:
     command = ["finetune", folder / "training", "split.folds=5", f"hydra.run.dir={folder / 'run'}"]
     subprocess.run([sys.executable, "-m", "violinid", *command], check=True, stdout=subprocess.DEVNULL)
     model = violinid.load(folder / "run")
-    print(f"Strangers are under a likeness of {model.calibration.stranger_below:.3f}.")
+    print(f"Strangers are under a likeness of {model.calibration.cases['new_music']['stranger_below']:.3f}.")
     for day in list(DRIFT)[1:]:
         for title, players in (("known players", range(KNOWN)), ("strangers", range(KNOWN, KNOWN + STRANGERS))):
             said = list(model.identify_many(path for each in players for path in (folder / day / str(each)).iterdir()))
             print(
                 f"{day} day, {title}: median likeness {np.median([each.likeness or 0 for each in said]):.3f}, "
-                f"known: false {np.mean([not each.known for each in said]):.2f}, "
+                f"known: false {np.mean([each.known is False for each in said]):.2f}, "
+                f"not familiar {np.mean([not each.familiar for each in said]):.2f}, "
                 f"weak match {np.mean([WEAK_MATCH in each.remarks for each in said]):.2f}"
             )
 
