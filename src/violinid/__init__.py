@@ -18,12 +18,14 @@ if TYPE_CHECKING:
     from violinid.methods.views import View
     from violinid.networks.backbone import Backbone
     from violinid.runs.api import finetune, setup, train
+    from violinid.runs.cluster import cluster
     from violinid.training.callbacks import SwitchToSGD
     from violinid.training.datamodule import ClipDataModule
     from violinid.training.module import NetworkModule
 
 # Each is imported when first used, so that importing the package does not import torch.
 _HOMES = {
+    "cluster": "runs.cluster:cluster",
     "load": "inference.loading:open_model",
     "notes": "inference.notes:notes",
     "with_fast_kernels": "accelerate.swap:accelerate",
@@ -43,8 +45,8 @@ _HOMES = {
 }
 __all__ = [
     "Backbone", "ClipDataModule", "DataSettings", "EvaluateSettings", "Identifier", "Method", "NetworkModule", "Recipe",
-    "SplitSettings", "SwitchToSGD", "TrainerSettings", "View", "ViolinidError", "finetune", "load", "notes",
-    "register_method", "setup", "train", "with_fast_kernels",
+    "SplitSettings", "SwitchToSGD", "TrainerSettings", "View", "ViolinidError", "cluster", "finetune", "load",
+    "notes", "register_method", "setup", "train", "with_fast_kernels",
 ]  # fmt: skip
 
 place_numba_cache()

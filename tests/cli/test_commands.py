@@ -27,6 +27,7 @@ COMMANDS = (
     "report",
     "download",
     "export",
+    "cluster",
 )
 
 

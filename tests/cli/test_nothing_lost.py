@@ -50,6 +50,7 @@ def a_network():
 
 
 WRITERS = {
+    "cluster": [Writer("{input} --out out", ["clusters.csv", "clusters.html"], "takes.csv")],
     "compare": [
         Writer("run {input} --out out/page.html", ["page.html"], "take.flac"),
         Writer(

@@ -5,6 +5,7 @@ from argparse import Namespace
 from violinid.cli.terminal import print_table
 from violinid.core.errors import listing
 from violinid.data.manifest import column_name
+from violinid.report.verdict import data_verdict
 from violinid.runs.check import check as check_data
 
 
@@ -15,6 +16,9 @@ def check(options: Namespace) -> int:
         [name, str(count), f"{minutes:.1f}", f"{playing:.1f}"]
         for name, (count, minutes, playing) in findings.performers.items()
     ]
+    faulty = any(findings.faults.values())
+    minutes = {name: playing for name, (_, _, playing) in findings.performers.items()}
+    print(*data_verdict(minutes, faulty, findings.new_session, findings.new_music, options.label), "", sep="\n")
     print_table([[options.label, "recordings", "minutes", "playing"], *rows])
     print()
     for column, possible in findings.splits.items():
@@ -23,6 +27,4 @@ def check(options: Namespace) -> int:
     for title, items in (findings.cautions | findings.faults).items():
         if items:
             print(f"\n{title}:{listing(items, 200)}")
-    faulty = any(findings.faults.values())
-    print("\nMend these before training." if faulty else "\nReady to train.")
     return int(faulty)

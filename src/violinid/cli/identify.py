@@ -6,15 +6,19 @@ from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
+from violinid.analysis.annotations import audacity_labels
 from violinid.cli.answers import answers, exit_status, model_from
-from violinid.cli.paths import expand
+from violinid.cli.paths import expand, output_stems
 from violinid.cli.terminal import complain
 from violinid.cli.why import check_report, write_report
 from violinid.core.errors import ViolinidError
+from violinid.core.files import write_new
 from violinid.core.take import is_curve
 from violinid.inference.model import NO_NEW_SESSION, Identification
+from violinid.inference.timeline import Passage
 from violinid.methods.abilities import UsesTiming
 
 log = logging.getLogger(__name__)
@@ -25,6 +29,21 @@ LABEL_SUFFIXES = (".csv", ".txt", ".svl")
 
 def _clock(seconds: float) -> str:
     return f"{seconds // 60:.0f}:{seconds % 60:04.1f}"
+
+
+def _label(passage: Passage) -> str:
+    return f"{passage.performer} {passage.probability:.2f}" if passage.performer else "unknown"
+
+
+def _write_labels(stem: Path, timeline: list[Passage]) -> None:
+    """Labels that are there already may hold the user's corrections, so they are never replaced."""
+    text = audacity_labels(
+        np.reshape([(each.start, each.end) for each in timeline], (-1, 2)), list(map(_label, timeline))
+    )
+    written = write_new(
+        stem.with_name(f"{stem.name}.turns.txt"), text.encode(), lambda n: f"{stem.name} ({n}).turns.txt"
+    )
+    log.info("Labels: %s", written)
 
 
 def _as_text(path: Path, answer: Identification) -> str:
@@ -38,7 +57,7 @@ def _as_text(path: Path, answer: Identification) -> str:
         if answer.familiar is False
         else best
     )
-    passages = [f"{_clock(each.start)}–{_clock(each.end)}  {each.performer}" for each in answer.timeline]
+    passages = [f"{_clock(each.start)}–{_clock(each.end)}  {_label(each)}" for each in answer.timeline]
     return "\n  ".join([f"{path}: {verdict}", *answer.remarks, *passages])
 
 
@@ -50,8 +69,9 @@ def _as_json(path: Path, answer: Identification, timeline: bool) -> str:
 
 
 def identify(options: Namespace) -> int:
+    """Print an answer for each take. The status is 1 if a file failed."""
     check_report(options, paths := expand(options.paths))
-    model = model_from(options).with_references(options.references)
+    model = model_from(options).with_references(options.references).among(options.among)
     if (options.notes or options.regions) and len(paths) > 1:
         raise ViolinidError("--notes and --regions describe one take. Give one audio file with them.")
     sounds = [
@@ -64,10 +84,13 @@ def identify(options: Namespace) -> int:
         log.info("This model was trained on synthetic audio.")
     elif model.about.get("new_session_tested") is False:
         log.info(NO_NEW_SESSION)
-    failed = []
-    for path, answer in answers(model, paths, sounds, options.timeline):
+    failed, timeline = [], options.timeline or bool(options.labels)
+    stems = dict(zip(paths, output_stems(paths, options.labels), strict=True)) if options.labels else {}
+    for path, answer in answers(model, paths, sounds, timeline):
         if isinstance(answer, Identification):
-            tqdm.write(_as_json(path, answer, options.timeline) if options.json else _as_text(path, answer))
+            tqdm.write(_as_json(path, answer, timeline) if options.json else _as_text(path, answer))
+            if stems:
+                _write_labels(stems[path], answer.timeline)
             write_report(options, model, sounds[0], answer)
             continue
         failed.append(path)

@@ -1,14 +1,12 @@
 """`violinid notes`."""
 
-import os
 from argparse import Namespace
-from collections import Counter
 from pathlib import Path
 
 from violinid.analysis.annotations import audacity_labels
 from violinid.analysis.section import Preparation
 from violinid.audio.dsp import joined
-from violinid.cli.paths import expand
+from violinid.cli.paths import expand, output_stems
 from violinid.cli.terminal import complain
 from violinid.core.errors import ViolinidError
 from violinid.core.files import csv_text, write_new, write_text
@@ -40,10 +38,7 @@ def _write(stem: Path, suffix: str, text: str, replace: bool) -> Path:
 def notes(options: Namespace) -> int:
     """Write each take's notes and playing regions as label files, its note table and its pitch curve."""
     paths = expand(options.paths)
-    root = Path(os.path.commonpath([path.absolute().parent for path in paths]))
-    stems = [options.out / path.absolute().parent.relative_to(root) / path.stem for path in paths]
-    alike = Counter(stems)  # take.wav and take.mp3 must not get each other's labels.
-    stems = [stem if alike[stem] == 1 else stem.with_name(path.name) for stem, path in zip(stems, paths, strict=True)]
+    stems = output_stems(paths, options.out)
     for path, stem in zip(paths, stems, strict=True):
         for suffix in _suffixes(path):
             check_output(stem.with_name(stem.name + suffix), lambda path: True, paths, force=True)

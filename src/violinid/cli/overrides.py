@@ -72,7 +72,7 @@ def hydra_arguments(command: str, arguments: list[str], out: str | None, code: l
     if out and any(each.startswith(("hydra.run.dir=", "hydra.sweep.dir=")) for each in overrides):
         raise ViolinidError("--out is hydra.run.dir, or hydra.sweep.dir in a sweep. Give only one of them.")
     overrides += [f"hydra.{'sweep' if sweeping else 'run'}.dir={_quoted(out)}"] if out else []
-    overrides += [f"code=[{','.join(_quoted(str(Path(file).resolve())) for file in code)}]"] if code else []
+    overrides += [f"code=[{','.join(_quoted(str(Path(file).absolute())) for file in code)}]"] if code else []
     given = dict(override.partition("=")[::2] for override in overrides)
     if (
         command == "finetune"

@@ -1,6 +1,7 @@
 """The files that a command's PATH arguments stand for."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,6 +19,14 @@ def expand(paths: Sequence[Path]) -> list[Path]:
             raise ViolinidError(f"{path} holds no audio files. Check the path.")
         files += found
     return files
+
+
+def output_stems(paths: Sequence[Path], folder: Path) -> list[Path]:
+    """For each take, its name without a suffix in ``folder``, in the subfolders that keep the takes apart."""
+    root = Path(os.path.commonpath([path.absolute().parent for path in paths]))
+    stems = [folder / path.absolute().parent.relative_to(root) / path.stem for path in paths]
+    alike = Counter(stems)  # take.wav and take.mp3 must not get each other's labels.
+    return [stem if alike[stem] == 1 else stem.with_name(path.name) for stem, path in zip(stems, paths, strict=True)]
 
 
 def model_files(model: str) -> list[Path]:

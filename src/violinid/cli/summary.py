@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from violinid.report.verdict import run_verdict
+
 TITLES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "roc_auc": "ROC-AUC", "pr_auc": "PR-AUC"}
 
 
@@ -53,6 +55,8 @@ def print_summary(results: dict[str, Any], folder: Path) -> None:
     if "clip" in results:
         lines.append(f"By clip: {_scores(results['clip'])}")
     lines.append(f"By {results.get('evaluate', {}).get('by', 'recording')}: {_scores(results['recording'])}")
+    verdict = run_verdict(results)
+    lines = [*verdict, ""] * bool(verdict) + lines
     shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     print(
         *lines,

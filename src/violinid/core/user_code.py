@@ -16,7 +16,7 @@ def import_files(files: Iterable[str | PathLike[str]]) -> None:
     for file in map(Path, files):
         if not (file.is_file() and file.suffix == ".py" and "." not in file.stem):
             raise ViolinidError(f"{file} is no Python file. Give a file such as my_networks.py.")
-        if (folder := str(file.resolve().parent)) not in sys.path:
+        if (folder := str(file.absolute().parent)) not in sys.path:
             sys.path.append(folder)  # Last, so that its neighbours hide no library.
         importlib.invalidate_caches()
         found = importlib.import_module(file.stem).__file__

@@ -52,6 +52,11 @@ def session_doubts(rows: Sequence[Row], split: Split, label: str, rival_controls
     return doubts
 
 
+def tests_a_new_session(split: Split, doubts: Sequence[str]) -> bool:
+    """Given the split's ``session_doubts``."""
+    return split.by in SITTINGS and not split.by_recording and not doubts
+
+
 def new_music_tested(rows: Sequence[Row], split: Split, folds: Sequence[FoldResult]) -> bool:
     """Whether enough test takes play what no training take does: by their notes, or for onsets alone by ``piece``."""
     new = []

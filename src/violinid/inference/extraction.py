@@ -1,7 +1,7 @@
 """Extracting features from new audio, a few sections at a time and with no cache, so that memory stays flat."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, islice
 
@@ -51,6 +51,14 @@ class AudioInput:
         step = decode.BLOCK_SECONDS * int(rate)
         blocks = (list(rows[:, at : at + step].astype(np.float32) / scale) for at in range(0, rows.shape[1], step))
         return cls(take, np.concatenate(list(mono_blocks(blocks))), int(rate))
+
+    def part(self, spans: np.ndarray) -> "AudioInput":
+        """The take with nothing but these sorted (n, 2) spans, in seconds, as its playing."""
+        start, end = float(spans[0, 0]), float(spans[-1, 1])
+        regions = tuple((first, last) for first, last in spans.tolist())
+        take = replace(self.take, start=start, end=end, regions=regions, piece="")
+        samples = None if self.samples is None else self.samples[round(start * self.rate) : round(end * self.rate)]
+        return AudioInput(take, samples, self.rate)
 
     def sections(self, preparation: Preparation) -> Iterator[Section]:
         """The take in sections of about two minutes, each decoded when it is asked for."""

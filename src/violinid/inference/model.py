@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from itertools import chain, groupby
 from os import PathLike
 from pathlib import Path
@@ -27,6 +28,7 @@ from violinid.inference.extraction import AudioInput, Outcome, batched, extract,
 from violinid.inference.familiarity import TrainingSet
 from violinid.inference.model_file import write_model_file
 from violinid.inference.pairs import compare_pairs
+from violinid.inference.timeline import Passage, Steps, find_turns, passages, step_scores
 from violinid.methods.abilities import DetectsStrangers, Enrols, ScoresClips, UsesReferences, UsesTiming
 from violinid.methods.base import Identifier, TakeFeatures, channel_copy, compact
 from violinid.methods.registry import stored_name
@@ -34,7 +36,6 @@ from violinid.methods.windows import Statistics, Windows
 
 Audio = str | PathLike[str] | np.ndarray
 References = str | PathLike[str] | Sequence[str | PathLike[str]] | None
-TIMELINE_REACH = 2  # Windows on each side that join in naming the player of one.
 NO_VIOLIN = "No violin playing was found that the model can judge."
 WEAK_MATCH = "The match is as weak as a stranger's. It may be someone else, or a known player on a different day."
 NO_NEW_SESSION = (
@@ -45,15 +46,6 @@ NO_TIMING = "Timing features went unused: they need references that match, or --
 NO_MATCH = "The references went unused: they do not play most of this take's notes."
 TOO_COMMON = "Held-out pairs of two players were too often as alike as this."
 NO_PAIRS = "No pairs like this one were held out: by one player and by two, with such references and such music."
-
-
-@dataclass(frozen=True)
-class Passage:
-    """Who plays from ``start`` to ``end`` seconds."""
-
-    start: float
-    end: float
-    performer: str
 
 
 @dataclass(frozen=True)
@@ -91,6 +83,27 @@ class _Summary(NamedTuple):
 
     windows: Windows
     traits: Statistics  # One row, with ``seconds`` of playing and whatever familiarity is judged by.
+    steps: Steps | None = None  # For a timeline.
+
+
+class _Take(NamedTuple):
+    """The sum of a take's sections."""
+
+    total: Statistics
+    traits: Statistics
+    steps: list[Steps]
+
+
+def _summed(parts: Iterable[_Summary | ViolinidError]) -> _Take | ViolinidError:
+    total = traits = Statistics(0)
+    steps = []
+    for part in parts:
+        if isinstance(part, ViolinidError):
+            return part
+        total = Statistics.stacked([total, part.windows.stats]).total()
+        traits = Statistics.stacked([traits, part.traits]).total()
+        steps += [part.steps] if part.steps else []
+    return _Take(total, traits, steps)
 
 
 @dataclass(frozen=True)
@@ -104,6 +117,7 @@ class Model:
     about: dict[str, Any] = field(default_factory=dict)  # What it was trained from, and how it scored.
     training_set: TrainingSet | None = None  # Only fine-tuned models of format 3 have it.
     has_references: bool = False  # Whether ``with_references`` made it.
+    candidates: Sequence[str] = ()  # From ``among``; by default, everyone.
 
     @property
     def classes(self) -> list[str]:
@@ -118,6 +132,22 @@ class Model:
     @property
     def _extractors(self) -> list[Extractor]:
         return [*self.identifier.extractors, *[Gestures()] * bool(self.training_set)]
+
+    @property
+    def _candidates(self) -> list[int]:
+        return [self.classes.index(name) for name in self.candidates or self.classes]
+
+    def among(self, names: Iterable[str] | None) -> Self:
+        """A model that chooses only among these performers. ``save`` does not keep that."""
+        if names is None:
+            return self
+        known, names = {folded(name): name for name in self.classes}, [names] if isinstance(names, str) else list(names)
+        if unknown := [name for name in names if folded(name) not in known]:
+            raise ViolinidError(f"The model does not know '{unknown[0]}'. Choose among:{listing(self.classes, 50)}")
+        chosen = list(dict.fromkeys(known[folded(name)] for name in names))
+        if len(chosen) < 2:
+            raise ViolinidError("Give two performers or more to choose among. To test one, use `violinid verify`.")
+        return replace(self, candidates=chosen)
 
     def with_references(self, references: References) -> Self:
         """A model that judges takes against these other performances of their music, wherever the notes match.
@@ -166,23 +196,26 @@ class Model:
             else AudioInput.from_array(take, np.asarray(audio), rate)
         )
 
-    def _summarise(self, extracted: Sequence[TakeFeatures]) -> list[_Summary]:
+    def _summarise(self, extracted: Sequence[TakeFeatures], timeline: bool = False) -> list[_Summary]:
         traits = (
             self.training_set.traits(features)
             if self.training_set
             else Statistics(1, seconds=np.array([playing_seconds(features)]))
             for _, features in extracted
         )
-        return list(map(_Summary, self.identifier.summarise(extracted), traits))
+        steps = (step_scores(self.identifier, each) if timeline else None for each in extracted)
+        return list(map(_Summary, self.identifier.summarise(extracted), traits, steps))
 
-    def _summarised(self, group: list[Outcome]) -> list[tuple[int, _Summary | ViolinidError]]:
-        summaries = iter(self._summarise([each for _, each in group if isinstance(each, TakeFeatures)]))
+    def _summarised(self, timeline: bool, group: list[Outcome]) -> list[tuple[int, _Summary | ViolinidError]]:
+        summaries = iter(self._summarise([each for _, each in group if isinstance(each, TakeFeatures)], timeline))
         return [(number, next(summaries) if isinstance(each, TakeFeatures) else each) for number, each in group]
 
-    def _summaries(self, sounds: Sequence[AudioInput]) -> Iterator[tuple[int, _Summary | ViolinidError]]:
+    def _summaries(
+        self, sounds: Sequence[AudioInput], timeline: bool
+    ) -> Iterator[tuple[int, _Summary | ViolinidError]]:
         whole = any(sound.take.piece for sound in sounds)  # Alignment needs the entire performance.
         outcomes = extract(sounds, self.preparation, self._extractors, whole)
-        return chain.from_iterable(threaded(self._summarised, batched(outcomes)))
+        return chain.from_iterable(threaded(partial(self._summarised, timeline), batched(outcomes)))
 
     def _referenced(self, total: Statistics) -> bool:
         return isinstance(self.identifier, UsesReferences) and bool(self.identifier.referenced(total)[0])
@@ -191,40 +224,49 @@ class Model:
         novelty = self.training_set.novelty(traits) if self.training_set else None
         return self.calibration.grounds(novelty, self._referenced(total))
 
-    def _extend_timeline(self, timeline: list[Passage], windows: Windows) -> None:
-        if not len(windows.spans) or not np.isfinite(windows.spans).all():
-            return
-        reach = TIMELINE_REACH
-        stats = windows.stats.pooled([slice(max(at - reach, 0), at + reach + 1) for at in range(len(windows.spans))])
-        judged = zip(
-            windows.spans.tolist(),
-            self.identifier.scores(stats).argmax(1),
-            self.identifier.has_evidence(stats),
-            strict=True,
-        )
-        for (start, end), best, evidence in judged:
-            if evidence and timeline and timeline[-1].performer == self.classes[best] and start - timeline[-1].end < 1:
-                timeline[-1] = replace(timeline[-1], end=end)
-            elif evidence:
-                timeline.append(Passage(start, end, self.classes[best]))
+    def _takes(self, sounds: Sequence[AudioInput], timeline: bool = False) -> Iterator[_Take | ViolinidError]:
+        for _, own in groupby(self._summaries(sounds, timeline), key=lambda summary: summary[0]):
+            yield _summed(summary for _, summary in own)
 
-    def _decide(self, parts: Iterable[_Summary | ViolinidError], timeline: bool) -> Identification | ViolinidError:
-        total = traits = Statistics(0)
-        passages: list[Passage] = []
-        for part in parts:
-            if isinstance(part, ViolinidError):
-                return part
-            total = Statistics.stacked([total, part.windows.stats]).total()
-            traits = Statistics.stacked([traits, part.traits]).total()
-            if timeline:
-                self._extend_timeline(passages, part.windows)
-        if not self.identifier.has_evidence(total)[0]:
-            even, familiar = (
-                dict.fromkeys(self.classes, 1 / len(self.classes)),
-                False if self.calibration.reach else None,
-            )
-            return Identification(None, even, False, remarks=[NO_VIOLIN, *self._unused(total)], familiar=familiar)
-        return replace(self._answer(total, traits), timeline=passages)
+    def _timeline(self, sound: AudioInput, take: _Take) -> list[Passage]:
+        """Each turn is analysed alone, as a section's tuning, level and mean spectrum would blur two players.
+
+        One turn says little about whether a player is known, so all the turns that match one player decide that.
+        """
+
+        def analysed(turns: list[np.ndarray]) -> Iterator[_Take]:
+            for part in [take] if len(turns) == 1 else self._takes([sound.part(turn) for turn in turns]):
+                if isinstance(part, ViolinidError):
+                    raise part
+                yield part
+
+        def judge(turns: list[np.ndarray]) -> np.ndarray:
+            return np.vstack([self.identifier.scores(part.total) for part in analysed(turns)])[:, self._candidates]
+
+        spans, scores = map(np.concatenate, zip(*take.steps, strict=True))
+        if not len(spans):
+            return []
+        turns, players = find_turns(Steps(spans, scores[:, self._candidates]), judge)
+        totals, traits = map(Statistics.stacked, zip(*(part[:2] for part in analysed(turns)), strict=True))
+        players = np.array(self._candidates)[players]
+        shares = self.calibration.probabilities(self.identifier.scores(totals)[:, players])
+        best = np.where(self.identifier.has_evidence(totals), players[shares.argmax(1)], -1)
+        names: list[tuple[str | None, float]] = [(None, 0.0)] * len(turns)
+        for player in set(best.tolist()) - {-1}:
+            answer = self._answer(totals.select(best == player).total(), traits.select(best == player).total())
+            name, probability = answer.ranking[0]
+            for turn in np.flatnonzero(best == player):
+                share = float(shares[turn].max()) if len(turns) > 1 else 1
+                names[turn] = None if answer.known is False else name, probability * share
+        return passages(turns, names)
+
+    def _decide(self, take: _Take, sound: AudioInput) -> Identification:
+        if not self.identifier.has_evidence(take.total)[0]:
+            even = dict.fromkeys(self.candidates or self.classes, 1 / len(self._candidates))
+            remarks, familiar = [NO_VIOLIN, *self._unused(take.total)], False if self.calibration.reach else None
+            return Identification(None, even, False, remarks=remarks, familiar=familiar)
+        timeline = self._timeline(sound, take) if take.steps else []
+        return replace(self._answer(take.total, take.traits), timeline=timeline)
 
     def _unused(self, total: Statistics) -> list[str]:
         identifier = self.identifier
@@ -234,10 +276,13 @@ class Model:
     def _answer(self, total: Statistics, traits: Statistics) -> Identification:
         identifier, grounds = self.identifier, self._grounds(total, traits)
         calibration, scores, remarks = grounds.calibration, identifier.scores(total)[0], self._unused(total)
+        names, best = self.candidates or self.classes, self.classes[scores.argmax()]
+        remarks += [f"{best}, who is not among the candidates, is a better match."] * (best not in names)
+        scores = scores[self._candidates]
         likeness = float(identifier.likeness(total)[0]) if isinstance(identifier, DetectsStrangers) else None
         are_tags = isinstance(identifier, ScoresClips) and identifier.multi_label
         probabilities = scores if are_tags else calibration.probabilities(scores, grounds.trust, likeness)
-        ranked = {self.classes[index]: float(probabilities[index]) for index in np.argsort(-scores, kind="stable")}
+        ranked = {names[index]: float(probabilities[index]) for index in np.argsort(-scores, kind="stable")}
         known = None
         if not grounds.familiar:
             remarks.append(grounds.doubt)
@@ -267,8 +312,8 @@ class Model:
         """An answer or an error for each, in order, using every core."""
         listed = [sound if isinstance(sound, AudioInput) else self.audio_input(sound) for sound in sounds]
         model = self.with_references(references)
-        for _, own in groupby(model._summaries(listed), key=lambda summary: summary[0]):
-            yield model._decide((summary for _, summary in own), timeline)
+        for sound, take in zip(listed, model._takes(listed, timeline), strict=True):
+            yield take if isinstance(take, ViolinidError) else model._decide(take, sound)
 
     def identify(
         self,
@@ -308,7 +353,7 @@ class Model:
         model, sounds = self.with_references(references), [self.audio_input(each, rate) for each in (first, second)]
         extracted = extract_all(sounds, self.preparation, [Gestures(), *self.identifier.extractors])
         grounds, embeddings = [], []
-        for audio, (windows, traits) in zip((first, second), model._summarise(extracted), strict=True):
+        for audio, (windows, traits, _) in zip((first, second), model._summarise(extracted), strict=True):
             if not self.identifier.has_evidence(total := windows.stats.total())[0]:
                 raise ViolinidError(f"{'The array' if isinstance(audio, np.ndarray) else audio}: {NO_VIOLIN}")
             grounds.append(model._grounds(total, traits))

@@ -74,6 +74,8 @@ class Windows:
 
 def window_spans(features: Features, seconds: float = WINDOW_SECONDS) -> np.ndarray:
     """(windows, 2) seconds in the file: equal stretches of playing. A take with no audio is one window."""
+    if "windows" in features:  # The caller has chosen them.
+        return features["windows"]
     if "kept" not in features:
         return np.array([[0, np.inf]])
     total = playing_seconds(features)

@@ -9,6 +9,7 @@ from violinid.inference.model import Model
 from violinid.methods.abilities import HasDistributions
 from violinid.report import figures
 from violinid.report.page import render
+from violinid.report.verdict import run_verdict
 
 CONTROL_TITLES = {
     "duration_and_level": "duration and level alone",
@@ -55,6 +56,7 @@ def run_report(
     return render(
         "run.html",
         run=results,
+        verdict=run_verdict(results),
         figures=drawn,
         mistakes=wrong[:MOST_MISTAKES],
         wrong=len(wrong),

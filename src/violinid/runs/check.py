@@ -13,7 +13,7 @@ from violinid.core.take import Row
 from violinid.data.duplicates import duplicate_pairs
 from violinid.data.splits import Split, can_keep_apart, known_columns, split_rows
 from violinid.data.targets import survey_targets
-from violinid.evaluation.claims import rivals, session_doubts, telling
+from violinid.evaluation.claims import rivals, session_doubts, telling, tests_a_new_session
 from violinid.evaluation.controls import control_scores
 from violinid.evaluation.cross_validation import CrossValidation
 from violinid.features.cache import FeatureCache
@@ -38,6 +38,8 @@ class Findings:
     cautions: dict[str, list[str]]
     splits: dict[str, bool]
     default_split: str | None
+    new_session: bool  # Whether the default split would test one…
+    new_music: bool  # …and music that is not on its training side.
 
 
 def _confounded_columns(rows: Sequence[Row], label: str) -> list[str]:
@@ -115,11 +117,13 @@ def check(path: Path, pattern: str | None, label: str, keep: str) -> Findings:
         "Silent, or no playing found": [str(take) for take, each in audio.items() if not playing_seconds(each)],
         "Clipped": [str(take) for take, each in audio.items() if np.mean(each.get("clipped", 0)) > CLIPPED_SHARE],
     }
+    new_session = new_music = False
     if split:
         takes = [TakeFeatures(row.take, features[row.take]) for row in rows]
         controls, doubts = _control_cautions(rows, takes, split, label)
         cautions[f"Confounded with the {label}"] = _confounded_columns(rows, label) + controls
         cautions["No test of a new session"] = [*split.remarks, *doubts]
         cautions["No test of new music"] = _music_cautions(takes, split)
+        new_session, new_music = tests_a_new_session(split, doubts), not cautions["No test of new music"]
     splits = {column: can_split and can_keep_apart(rows, [column]) for column in known_columns(rows) if column != label}
-    return Findings(performers, faults, cautions, splits, split.by if split else None)
+    return Findings(performers, faults, cautions, splits, split.by if split else None, new_session, new_music)

@@ -21,9 +21,9 @@ from violinid.data.clips import cut_into_clips
 from violinid.data.duplicates import duplicate_pairs, refuse_leaks
 from violinid.data.manifest import column_name
 from violinid.data.references import read_references
-from violinid.data.splits import SITTINGS, shared_columns, split_rows
+from violinid.data.splits import shared_columns, split_rows
 from violinid.data.targets import read_targets
-from violinid.evaluation.claims import new_music_tested, rivals, session_doubts
+from violinid.evaluation.claims import new_music_tested, rivals, session_doubts, tests_a_new_session
 from violinid.evaluation.cross_validation import CrossValidation
 from violinid.evaluation.results import decisions, pooled_scores
 from violinid.features.cache import FeatureCache
@@ -162,7 +162,7 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
     scores = pooled_scores(cv, folds)
     tested = scores["recording"]
     doubts = session_doubts(rows, split, label, rivals(scores["controls"], tested["count"], tested["macro_f1"]))
-    new_session = split.by in SITTINGS and not split.by_recording and not doubts
+    new_session = tests_a_new_session(split, doubts)
     calibration = Calibration.fit([each for fold in folds for each in fold.for_model], new_session and settings.refit)
 
     shared = shared_columns(rows, split, label)
