@@ -60,7 +60,7 @@ def real(data: Path) -> None:
     middle, most = np.nanpercentile(np.abs(differences), [50, 90])
     print(
         f"glazunov: {np.isfinite(differences).sum()} of {len(differences)} long notes have vibrato. From pYIN's peak: "
-        f"median distance {middle:.3f} Hz, nine in ten within {most:.2f}, median signed {np.nanmedian(differences):+.3f}"
+        f"median distance {middle:.3f} Hz, nine in ten within {most:.2f}, signed {np.nanmedian(differences):+.3f}"
     )
     scales = np.concatenate([violinid.notes(path) for path in sorted(data.glob("cnsm_scales/**/*.flac"))[::5]])
     long = scales[scales["duration_s"] >= 0.4]

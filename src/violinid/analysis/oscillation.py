@@ -146,7 +146,7 @@ def measure_vibrato(midi: np.ndarray, samples: np.ndarray | None = None) -> Osci
         # Reflections narrow both estimates, and seldom both much.
         extent, regularity = max(spread, extent * min(regularity, 1) ** 0.5), max(regularity, regular)
     cycles = rate * (last - first) / FRAME_RATE
-    steady = regularity >= LEAST_REGULARITY + 0.6 / cycles  # Over few cycles, any wobble fits some sinusoid.
+    steady = regularity >= LEAST_REGULARITY + 0.8 / cycles  # Over few cycles, any wobble fits some sinusoid.
     if not (steady and cycles >= FEWEST_CYCLES and RATES_HZ[0] < rate < RATES_HZ[1] and extent >= LEAST_EXTENT_CENTS):
         return Oscillation(0 if _amplitude(swing) < STILL_CENTS else np.nan)
     return Oscillation(1, rate, extent, (first + EDGE_FRAMES[0]) / FRAME_RATE if first else 0.0)
