@@ -85,13 +85,9 @@ class Aligned:
         return np.column_stack([start, start + sounding * (end - start)])
 
     def whole_notes(self) -> np.ndarray:
-        """(rows of first,) whether the take's note there is surely all of it: neither split, nor cut by the file."""
-        inner = (self.rows > 0) & (self.rows < len(self.table) - 1)
-        free = ~np.isin(np.arange(len(self.table)), self.rows)
-        for side in (-1, 1):
-            beside = (self.rows + side).clip(0, len(self.table) - 1)
-            inner &= ~(free[beside] & (self.table["midi"][beside] == self.table["midi"][self.rows]))
-        return np.isin(np.arange(len(self.first)), self.places[inner])
+        """(rows of first,) whether the notes on both sides match too, so that this one is not split, joined or cut."""
+        follows = (np.diff([self.places, self.rows]) == 1).all(0)
+        return np.isin(np.arange(len(self.first)), self.places[1:-1][follows[:-1] & follows[1:]])
 
     def column(self, name: str) -> np.ndarray:
         """(rows of first,) the take's values in a numeric column; NaN where it has no such note."""

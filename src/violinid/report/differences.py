@@ -9,6 +9,7 @@ from violinid.features.aligned import Aligned
 
 MOST_LISTED = 8
 SHORTEST_SECONDS = 0.15  # In shorter notes, where the edges were drawn decides too much.
+OTHER_VALUE = 2.5  # Lengths further apart are repeated notes found as one, more often than rubato.
 # For each aspect, a difference that a listener notices, and how a value reads.
 ASPECTS = {
     "intonation": (12.0, "{:+z.0f} cents"),
@@ -38,7 +39,7 @@ def _values(take: Aligned) -> dict[str, np.ndarray]:
         "vibrato rate": take.column("vibrato_rate_hz"),
         "slide": np.where(np.isfinite(take.column("pitch_hz")), np.nan_to_num(take.column("slide_cents")), np.nan),
         "length": np.where(take.whole_notes(), lengths, np.nan),
-        "level": take.column("level_db"),
+        "level": np.where(take.whole_notes(), take.column("level_db"), np.nan),
     }
     return {aspect: np.where(lengths >= SHORTEST_SECONDS, own, np.nan) for aspect, own in values.items()}
 
@@ -52,6 +53,7 @@ def largest_differences(takes: Sequence[Aligned]) -> list[Difference]:
     compared[length] = np.ma.log(compared[length])
     compared[length] -= np.ma.median(compared[length] - compared[length, 0], axis=1)[:, None].filled(0)
     sizes = (compared.max(1) - compared.min(1)).filled(0) / np.array([[step] for step, _ in ASPECTS.values()])
+    sizes[length, sizes[length] * ASPECTS["length"][0] > np.log(OTHER_VALUE)] = 0
     found: list[Difference] = []
     for number, place in zip(*np.unravel_index(np.argsort(-sizes, axis=None, kind="stable"), sizes.shape), strict=True):
         if sizes[number, place] < 1 or len(found) == MOST_LISTED:

@@ -39,7 +39,7 @@ def _verdict(answer: Identification) -> str:
         return f"This is probably none of the known performers. The nearest is {ranked}."
     if answer.familiar is False:
         return f"The model cannot tell who this is. The nearest is {ranked}."
-    return f"The likeliest performer is {ranked}."
+    return f"The likeliest is {ranked}."
 
 
 def _cautions(model: Model) -> list[str]:
