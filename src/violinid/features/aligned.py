@@ -87,6 +87,7 @@ class Aligned:
     def whole_notes(self) -> np.ndarray:
         """(rows of first,) whether the notes on both sides match too, so that this one is not split, joined or cut."""
         follows = (np.diff([self.places, self.rows]) == 1).all(0)
+        follows &= np.diff(self.first["midi"][self.places]) != 0  # The edge between repeated notes is unsure.
         return np.isin(np.arange(len(self.first)), self.places[1:-1][follows[:-1] & follows[1:]])
 
     def column(self, name: str) -> np.ndarray:

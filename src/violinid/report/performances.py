@@ -29,7 +29,7 @@ from violinid.report.viewer import clock, curves_lane, notes_lane, seconds_of, v
 FEWEST_NOTES = 7  # Any two pieces share a shorter run.
 SLOW_STEP = 0.05  # Seconds between values of tempo and level.
 TEMPO_SECONDS, LEVEL_SECONDS = 0.35, 0.05  # The deviations of their smoothing.
-FINE_CENTS = 80
+FINE_CENTS, EDGE_SECONDS = 80, 0.015  # Beyond either, the pitch is on its way to another note.
 FIGURE_SECONDS = 20
 TABLE_HEADER = ["note", "take", *COLUMNS]
 
@@ -89,14 +89,17 @@ class Performances:
         """Those of the takes."""
         return [each.name for each in self.takes]
 
+    @property
+    def _shared_rows(self) -> list[np.ndarray]:
+        shared = np.unique(np.concatenate([each.aligned.places for each in self.takes[1:]]))
+        return [shared, *(np.unique(each.aligned.rows) for each in self.takes[1:])]
+
     @cached_property
     def styles(self) -> dict[str, Style]:
         """Each take's habits in the notes that it shares with the first."""
-        shared = np.unique(np.concatenate([each.aligned.places for each in self.takes[1:]]))
-        rows = [shared, *(np.unique(each.aligned.rows) for each in self.takes[1:])]
         return {
             each.name: style_of([{"measurements": each.extracted.features["measurements"][own]}])
-            for each, own in zip(self.takes, rows, strict=True)
+            for each, own in zip(self.takes, self._shared_rows, strict=True)
         }
 
     @cached_property
@@ -116,10 +119,11 @@ class Performances:
             axis, own = np.diff(each.spans[:, each.in_step]).sum((1, 2))
             return f"{100 * axis / own:.0f}" if own else "–"
 
+        matched = [len(rows) for rows in self._shared_rows]
         tunings = [each.aligned.table["tuning_hz"][0] for each in self.takes]
         return [
             ["median", *self.names],
-            ["Notes matched", *(f"{len(set(e.aligned.rows))} of {len(e.aligned.table)}" for e in self.takes)],
+            ["Notes matched", *(f"{n} of {len(e.aligned.table)}" for n, e in zip(matched, self.takes, strict=True))],
             ["Tuning (Hz of A)", *(f"{hertz:.1f}" if np.isfinite(hertz) else "–" for hertz in tunings)],
             ["Tempo (% of the first)", *(tempo(each.aligned) for each in self.takes)],
             *median_rows(list(self.styles.values())),
@@ -155,7 +159,9 @@ class Performances:
         seconds, first = seconds_of(self.takes[0].extracted), self.takes[0].aligned.table
         fine, slow = np.arange(0, seconds, 1 / FRAME_RATE), np.arange(0, seconds, SLOW_STEP)
         pitches = np.array([each.pitch(fine) for each in self.takes])
-        cents = 100 * (pitches - first["midi"][(np.searchsorted(first["onset_s"], fine, "right") - 1).clip(min=0)])
+        note = (np.searchsorted(first["onset_s"], fine, "right") - 1).clip(min=0)
+        within = np.minimum(fine - first["onset_s"][note], first["offset_s"][note] - fine) > EDGE_SECONDS
+        cents = np.where(within, 100 * (pitches - first["midi"][note]), np.nan)
         paces = np.ma.masked_invalid([each.pace(slow) for each in self.takes])
         # Where a take is missing, its usual pace stands in, or the mean would jump.
         mean = np.where(paces.mask, np.ma.median(paces, axis=1).filled(1)[:, None], paces).mean(0)

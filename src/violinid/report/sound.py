@@ -11,7 +11,7 @@ import soxr
 from violinid.audio import decode
 
 RATE = 48_000
-PAGE_BYTES = 13 * 10**6  # For all of a page's audio. Base64 adds a third.
+PAGE_BYTES = 9 * 10**6  # For all of a page's audio. Base64 adds a third.
 BIT_RATES = (12_000, 80_000)
 HEADROOM = 0.8
 

@@ -163,7 +163,8 @@ function play(target) {
     const start = () => playing?.sound === sound && playFrom(sound, onset);
     sound.onloadedmetadata = start;
     sound.onerror = () => (caption.textContent = "This browser cannot play the page's audio (Opus in WebM).");
-    sound.readyState ? start() : Object.assign(sound, { preload: "auto" }).load();
+    if (sound.readyState) start();
+    else sound.src ||= sound.nextElementSibling.textContent;
   }
 }
 
