@@ -153,7 +153,9 @@ def books() -> None:
     if not weights.exists():
         without = ",".join(sorted({row["performer"].lstrip("0") for row in rows}))
         data = [f"data.path={OPTIONS.etudes}", f"data.without=[{without}]", f"checkpoints={weights.parent}"]
-        run_command("train", "model=contour", "data=etudes", *data, f"hydra.run.dir={weights.parent}")
+        run_command(
+            "train", "model=contour", "data=etudes", *data, "training.epochs=12", f"hydra.run.dir={weights.parent}"
+        )
     run = finetune("books", rows, "split.by=shelf", "refit=false", f"model.contour.pretrained={weights}")
     report_runs("Books, by shelf", [run])
 

@@ -39,6 +39,8 @@ class Timed:
 
 @dataclass(frozen=True)
 class Reference:
+    """One piece's mean performance, and what a take is aligned with."""
+
     onsets: np.ndarray  # The mean performance, from 0 s.
     durations: np.ndarray  # Medians, with 0 between the notes of a chord.
     by_row: bool  # Whether it was made from annotations with a row for each of these notes.
@@ -58,6 +60,7 @@ class Reference:
         return np.full(len(self.onsets), np.nan)
 
     def timed(self, matched: np.ndarray) -> Timed | None:
+        """From what ``matched`` gave; None if fewer than three notes match."""
         heads = np.flatnonzero(np.r_[True, self.durations >= CHORD_SECONDS])
         present = np.flatnonzero(np.isfinite(matched[heads]))
         if len(present) < 3:
@@ -142,14 +145,17 @@ class Timing:
         return timing
 
     def of(self, take: Take, features: Features) -> Timed | None:
+        """None if the piece has no reference, or the notes do not match it."""
         if take in self._known:
             return self._known[take]
         reference = self.references.get(take.piece)
         return reference.timed(reference.matched(take, features)) if reference else None
 
     def state(self) -> dict[str, Any]:
+        """Arrays and plain types, for the model file."""
         return {piece: vars(reference) for piece, reference in self.references.items()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
+        """The timing that gave ``state``."""
         return cls({piece: Reference(**fields) for piece, fields in state.items()})

@@ -65,6 +65,7 @@ class CrossValidation:
         self.labels = codes([row.label for row in self.rows])
 
     def examples(self, members: np.ndarray) -> Examples:
+        """The takes and labels of these row numbers."""
         return Examples([self.extracted[index] for index in members], self.labels[members])
 
     def units(self, members: np.ndarray) -> list[np.ndarray]:

@@ -31,6 +31,7 @@ def calibration_error(probabilities: np.ndarray, truth: np.ndarray) -> float:
 
 
 def equal_error_rate(same: np.ndarray, scores: np.ndarray) -> float:
+    """The rate at which false accepts equal false rejects, from a flag and a score for each pair."""
     from sklearn.metrics import roc_curve
 
     false_accepts, accepts, _ = roc_curve(same, scores)

@@ -24,7 +24,7 @@ SLACK = 0.8  # Trust falls only under this much of the length, or of the likenes
 LEAST_TRUST = 0.01  # It keeps the order of the names.
 FAMILIAR_FROM = 0.5
 
-NEW_MUSIC = "The model was tested only on music that it was trained on, and this is other music."
+NEW_MUSIC = "The model was tested only on music that it was trained on, and these notes match none of it."
 ONE_PLAYER = "Only one known performer plays this music, and the model cannot tell the music from the player."
 NO_TEST = "The model was tested on too few takes like this one."
 NO_REFERENCES = "The model was tested only with references, and none matches this take."

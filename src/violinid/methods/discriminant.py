@@ -50,6 +50,7 @@ class Angular:
 
     @classmethod
     def fit(cls, windows: Labelled, examples: Labelled, classes: int, standardise: bool) -> Self:
+        """The windows show what varies within a player, and the longer examples are regressed on."""
         vectors, labels = windows
         spread = vectors.std(0)
         scale = spread + 1e-2 * spread.mean() + 1e-9 if standardise else np.ones_like(spread)
@@ -85,6 +86,7 @@ class Angular:
         )._regressed(number + 1)
 
     def without_class(self, number: int) -> Self:
+        """Nearly a fit without that class. It keeps its column in the scores."""
         others, classes = self.labels != number, len(self.weights)
         if others.all() or not others.any():
             return self
@@ -119,9 +121,11 @@ class Angular:
         return self._damped((vectors - self.mean) / self.scale, gentler)
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:
+        """(rows, classes) from (rows, width) vectors."""
         return self.embed(vectors) @ self.weights.T
 
     def likeness(self, vectors: np.ndarray) -> np.ndarray:
+        """(rows, classes) cosines to each class's centre."""
         return self.embed(vectors) @ self.centres.T
 
 
@@ -173,10 +177,12 @@ class Gaussian:
         return unit((vectors - self.mean) @ self.whitening)
 
     def with_class(self, windows: np.ndarray, examples: np.ndarray) -> Self:
+        """A copy with one more class, from the newcomer's (n, width) vectors."""
         centre = (examples.mean(0) - self.mean) @ self.whitening if len(examples) else self.mean * np.nan
         return replace(self, centres=np.vstack([self.centres, centre]))
 
     def without_class(self, number: int) -> Self:
+        """Nearly a fit without that class. It keeps its column in the scores."""
         centres = np.where(np.arange(len(self.centres))[:, None] == number, np.nan, self.centres)
         if np.isnan(centres).all():
             return self
@@ -192,4 +198,5 @@ class Gaussian:
         return np.where(known, posteriors - 1 / known.sum(), 0)
 
     def likeness(self, vectors: np.ndarray) -> np.ndarray:
+        """(rows, classes) cosines to each class's centre."""
         return self.embed(vectors) @ unit(np.nan_to_num(self.centres)).T

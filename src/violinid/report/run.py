@@ -27,6 +27,7 @@ def run_report(
     held_out: HeldOut | None = None,
     model: Model | None = None,
 ) -> str:
+    """The page, as HTML. Pretraining has no decisions, held-out takes or model."""
     drawn = {
         "curves": figures.learning_curves(histories) if histories else None,
         "styles": figures.style_distributions(model.styles if model else {}),

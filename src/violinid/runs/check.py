@@ -98,12 +98,12 @@ def check(path: Path, pattern: str | None, label: str, keep: str) -> Findings:
     performers = {}
     for name in dict.fromkeys(row.label for row in rows):
         takes = [row.take for row in rows if row.label == name]
-        extracted = [audio[take] for take in takes if take in audio]
-        minutes = sum(float(each["seconds"].sum()) for each in extracted) / 60
+        own = [audio[take] for take in takes if take in audio]
+        minutes = sum(float(each["seconds"].sum()) for each in own) / 60
         performers[name] = (
             len({take.recording for take in takes}),
             minutes,
-            sum(map(playing_seconds, extracted)) / 60,
+            sum(map(playing_seconds, own)) / 60,
         )
     can_split = len(performers) > 1 and can_keep_apart(rows, [])
     faults = {
@@ -119,11 +119,11 @@ def check(path: Path, pattern: str | None, label: str, keep: str) -> Findings:
     }
     new_session = new_music = False
     if split:
-        takes = [TakeFeatures(row.take, features[row.take]) for row in rows]
-        controls, doubts = _control_cautions(rows, takes, split, label)
+        extracted = [TakeFeatures(row.take, features[row.take]) for row in rows]
+        controls, doubts = _control_cautions(rows, extracted, split, label)
         cautions[f"Confounded with the {label}"] = _confounded_columns(rows, label) + controls
         cautions["No test of a new session"] = [*split.remarks, *doubts]
-        cautions["No test of new music"] = _music_cautions(takes, split)
+        cautions["No test of new music"] = _music_cautions(extracted, split)
         new_session, new_music = tests_a_new_session(split, doubts), not cautions["No test of new music"]
     splits = {column: can_split and can_keep_apart(rows, [column]) for column in known_columns(rows) if column != label}
     return Findings(performers, faults, cautions, splits, split.by if split else None, new_session, new_music)
