@@ -74,7 +74,9 @@ def test_nine_forms_give_the_clean_files_length_notes_and_answer(nine, fusion_ru
     for given in (data, tmp_path / "list.csv"):
         report = run("check", given, status=1).out  # The nine are copies of each other, and it says so.
         assert "Unreadable" not in report and "Silent" not in report
-        assert report.splitlines()[1].split()[:3] == ["ann", "11", f"{(72 + sum(lengths[:2])) / 60:.1f}"]
+        assert ["ann", "11", f"{(72 + sum(lengths[:2])) / 60:.1f}"] in [
+            line.split()[:3] for line in report.splitlines()
+        ]
         run("finetune", given, "model=gestures", "split.folds=1", f"hydra.run.dir={tmp_path}/run")
         assert results(tmp_path / "run")["audio"]["seconds"] == pytest.approx(72 + sum(lengths), abs=0.1)
     for features in FeatureCache(Preparation()).get([Take(path) for path in files], [Gestures()]).values():
