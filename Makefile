@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 DEMO := runs/demo
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu
 
 $(READY): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -19,6 +19,12 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/python -m pytest
+
+# On synthetic data: name the card, then run the device tests and the networks' benchmark on it.
+gpu: $(READY)
+	$(BIN)/python -c "from violinid.core.hardware import device_name, pick_device; print(device_name(pick_device('gpu')))"
+	$(BIN)/python -m pytest tests/core/test_devices.py
+	$(BIN)/python benchmarks/speed.py networks --only musicnn fcn short_chunk_cnn harmonic_cnn
 
 lint: $(READY)
 	$(BIN)/ruff check .

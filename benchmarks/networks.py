@@ -29,7 +29,7 @@ class Side:
         import torch
 
         from violinid.accelerate.swap import accelerate
-        from violinid.core.hardware import Compute, pick_device, tune_gpu
+        from violinid.core.hardware import Compute, pick_device
         from violinid.core.task import Task
         from violinid.networks.network import Network
 
@@ -37,7 +37,7 @@ class Side:
         self.compute = Compute(self.device, precision)
         self.network = Network(name, {}, Task([str(tag) for tag in range(50)], multi_label=True)).to(self.device)
         if fast:
-            tune_gpu()
+            self.compute.tune_gpu()
             accelerate(self.network)
         self.optimiser = torch.optim.Adam(self.network.parameters(), 1e-4, weight_decay=1e-4, fused=fast or None)
         backbone = self.network.backbone
@@ -60,7 +60,7 @@ class Side:
         from violinid.networks.batches import infer
 
         if self.fast:
-            infer(self.network, self.clips.numpy(), self.compute)
+            infer(self.network.eval(), self.clips.numpy(), self.compute)
         else:
             with torch.no_grad():
                 self.network.eval()(self.clips.to(self.device)).cpu()
@@ -110,12 +110,10 @@ def _through_lightning(steps: int) -> tuple[float, float]:
 
 
 def _hardware() -> tuple[str, bool]:
-    import torch
-
-    from violinid.core.hardware import has_bf16, pick_device
+    from violinid.core.hardware import device_name, has_bf16, pick_device
 
     device = pick_device()
-    return torch.cuda.get_device_name() if device.type == "cuda" else "CPU", has_bf16(device)
+    return device_name(device), has_bf16(device)
 
 
 def _process(*side: object) -> ProcessPoolExecutor:

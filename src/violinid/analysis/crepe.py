@@ -36,8 +36,7 @@ def crepe_pitch(samples: np.ndarray, size: str, compute: Compute) -> np.ndarray:
     spread, mean = torch.std_mean(frames, 1, keepdim=True)
     device = compute.device
     batches = ((frames - mean) / spread.clamp(min=1e-8)).split(32 if device.type == "cpu" else 1024)
-    with torch.no_grad(), compute.autocast():
-        activation = torch.cat([_network(size, device)(batch.to(device)).float().cpu() for batch in batches]).numpy()
+    activation = torch.cat([compute.run(_network(size, device), batch) for batch in batches]).numpy()
     path = best_path(activation, 0.02, 0.4)
     near = (path[:, None] + np.arange(-4, 5)).clip(0, activation.shape[1] - 1)
     weights = np.take_along_axis(activation, near, 1) + 1e-9

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from violinid.core.errors import ViolinidError, listing
-from violinid.core.hardware import tune_gpu
 from violinid.core.parallel import progress
 from violinid.core.user_code import import_files
 from violinid.inference.extraction import AudioInput
@@ -18,7 +17,6 @@ log = logging.getLogger(__name__)
 
 def model_from(options: Namespace) -> Model:
     """The model that the command names, where and how it asks."""
-    tune_gpu()
     import_files(options.code)
     return open_model(options.model, options.device, options.precision, not options.no_fast_kernels)
 

@@ -1,25 +1,55 @@
 """The fast path, chosen by what the machine has."""
 
+import logging
 import os
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 
 from violinid.core.errors import ViolinidError, require_choice
-from violinid.core.settings import PRECISIONS
+from violinid.core.settings import FULL_PRECISIONS, PRECISIONS
 
+log = logging.getLogger(__name__)
 CPU = torch.device("cpu")
+# A GPU has one consumer. Were every worker to drive it, each would hold a batch that was sized to fill it.
+_consumer = ThreadPoolExecutor(1, "violinid-gpu")
 
 
-def pick_device(name: str = "auto") -> torch.device:
-    """The device for ``auto``, ``gpu`` or a torch name such as ``cuda:1``. Raises ViolinidError if it is absent."""
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def _fault(name: str) -> str | None:
+    """Why the device cannot run a front end, if it cannot. A card may be found, and torch have no kernels for it."""
     try:
-        return torch.empty(0, device="cuda" if name == "gpu" else name).device
+        with warnings.catch_warnings(action="ignore"):
+            torch.fft.rfft(torch.ones(8, device=name)).abs().sum().item()
     except (RuntimeError, AssertionError) as error:
-        raise ViolinidError(f"The device '{name}' is not available here. Use 'auto' or 'cpu'.") from error
+        return str(error).strip().splitlines()[0]
+    return None
+
+
+@cache
+def pick_device(name: str = "auto") -> torch.device:
+    """The device for ``auto``, ``gpu`` or a torch name such as ``cuda:1``. Raises ViolinidError if it is unusable."""
+    found = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
+    chosen = {"auto": found or "cpu", "gpu": found or "cuda"}.get(name, name)
+    if chosen == "cpu":
+        return CPU
+    if not (fault := _fault(chosen)):
+        return torch.empty(0, device=chosen).device
+    if name != "auto":
+        raise ViolinidError(f"The device '{name}' is not available here ({fault}). Use 'auto' or 'cpu'.")
+    log.warning(
+        "Using the CPU, as torch %s cannot run on this GPU (%s). Install a build for it.", torch.__version__, fault
+    )
+    return CPU
+
+
+def device_name(device: torch.device) -> str:
+    """The card's name, or else the kind of device."""
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -52,17 +82,27 @@ class Compute:
         dtype = {"bf16": torch.bfloat16, "16": torch.float16}.get(self.lightning_precision.partition("-")[0])
         return torch.autocast(self.device.type, dtype, enabled=dtype is not None)
 
+    def tune_gpu(self) -> None:
+        """Let cuDNN search for kernels, as clips have one shape. Allow TF32 unless full precision was asked for."""
+        if self.device.type == "cuda":
+            torch.backends.cudnn.benchmark = True
+            exact = PRECISIONS[self.precision] in FULL_PRECISIONS
+            torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = not exact
+
+    def run(self, module: Callable[[torch.Tensor], torch.Tensor], batch: torch.Tensor) -> torch.Tensor:
+        """The float32 output, on the CPU, of a module that is on the device. Any thread may ask."""
+
+        def forward() -> torch.Tensor:
+            self.tune_gpu()
+            with torch.no_grad(), self.autocast():
+                return module(batch.to(self.device)).float().cpu()
+
+        return forward() if self.device.type == "cpu" else _consumer.submit(forward).result()
+
 
 def in_float32(tensor: torch.Tensor) -> AbstractContextManager[object]:
     """Leave mixed precision on the device of ``tensor``, for spectra and statistics."""
     return torch.autocast(tensor.device.type, enabled=False)
-
-
-def tune_gpu() -> None:
-    """Allow TF32, and let cuDNN search for kernels: clip shapes are fixed, so the search repays."""
-    if torch.cuda.is_available():
-        torch.set_float32_matmul_precision("high")
-        torch.backends.cudnn.benchmark = True
 
 
 def launched_as_ranks() -> bool:

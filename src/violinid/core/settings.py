@@ -11,6 +11,7 @@ PRECISIONS = {
     **{"float32": "32-true", "32": "32-true", "64": "64-true", "bf16": "bf16-mixed", "16": "16-mixed"},
     **{name: name for name in ("32-true", "64-true", "bf16-mixed", "bf16-true", "16-mixed", "16-true")},
 }
+FULL_PRECISIONS = ("32-true", "64-true")
 UNLIMITED = -1  # Of epochs, as in Lightning.
 EFFECTS = ("room", "eq", "noise", "gain", "codec", "accompaniment", "tempo")
 
@@ -102,7 +103,7 @@ class Recipe:
 class TrainerSettings:
     """`trainer`: where networks run. Any other name under `trainer` is an argument of Lightning's Trainer."""
 
-    accelerator: str = "auto"  # auto, cpu, cuda, or one card such as cuda:1.
+    accelerator: str = "auto"  # auto, cpu, cuda, mps, or one card such as cuda:1.
     devices: Any = 1  # On each machine: a number, a list of cards or auto. Each takes a whole batch.
     num_nodes: int = 1
     precision: str = "auto"  # bf16 where the hardware has it, else float32; or one of Lightning's names.

@@ -7,7 +7,7 @@ from typing import Any
 from violinid.analysis.section import AS_RECORDED, Preparation
 from violinid.core.errors import ViolinidError
 from violinid.core.hardware import Compute, pick_device
-from violinid.core.settings import PRECISIONS
+from violinid.core.settings import FULL_PRECISIONS, PRECISIONS
 from violinid.core.tensor_files import load_tensors
 from violinid.inference.calibration import Calibration
 from violinid.inference.familiarity import TrainingSet
@@ -55,7 +55,7 @@ def open_model(
         content = model_content(path, stored)
         trained_in = content["about"].get("settings", {}).get("trainer", {}).get("precision", "auto")
         # Half precision depends on the hardware, so only a run that asked for full precision binds this machine.
-        usual = "float32" if PRECISIONS[trained_in] in ("32-true", "64-true") else "auto"
+        usual = "float32" if PRECISIONS[trained_in] in FULL_PRECISIONS else "auto"
         compute = Compute(chosen, str(precision or usual), fast_kernels)
         return Model(
             identifier_class(content["method"]).from_state(content["state"], compute),

@@ -20,14 +20,12 @@ def _batch_size(samples: int, device: torch.device) -> int:
 
 
 def infer(module: nn.Module, clips: Iterable[np.ndarray], compute: Compute) -> Tensor:
-    """(clips, …) float32 outputs of the module in eval mode, on the CPU. There must be a clip.
+    """(clips, …) float32 outputs on the CPU, of a module that is on the device and in eval mode. There must be a clip.
 
     Batches are filled from ``clips`` whichever files they come from.
     """
-    module.eval().to(compute.device)
     clips, outputs = iter(clips), []
     for first in clips:
         others = islice(clips, _batch_size(first.shape[-1], compute.device) - 1)
-        with torch.no_grad(), compute.autocast():
-            outputs.append(module(torch.from_numpy(np.stack([first, *others])).to(compute.device)).float().cpu())
+        outputs.append(compute.run(module, torch.from_numpy(np.stack([first, *others]))))
     return torch.cat(outputs)

@@ -12,6 +12,7 @@ import torch
 from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
+from violinid.core.hardware import Compute
 from violinid.core.tensor_files import save_tensors
 
 RECORD = "violinid"  # Its key in a checkpoint.
@@ -106,6 +107,19 @@ class SaveScores(pl.Callback):
         if trainer.is_global_zero:
             save_tensors(self.file, module.scores)
         trainer.strategy.barrier()
+
+
+class TuneGpu(pl.Callback):
+    """Sets TF32 and cuDNN's search in each rank's own process."""
+
+    def __init__(self, compute: Compute) -> None:
+        self.compute = compute
+
+    def setup(self, trainer: pl.Trainer, module: pl.LightningModule, stage: str) -> None:
+        searches = torch.backends.cudnn.benchmark
+        self.compute.tune_gpu()
+        if torch.are_deterministic_algorithms_enabled():
+            torch.backends.cudnn.benchmark = searches
 
 
 class FailOnSigterm(pl.Callback):

@@ -74,11 +74,13 @@ class ClipDataModule(pl.LightningDataModule):
         # A crop from the cache costs nothing beside a step on a CPU, so workers would only steal its cores.
         waits_for_data = on_gpu or getattr(data.tracks[0], "path", None)
         spare = cores() // (trainer.num_devices if trainer else 1) - 1 if waits_for_data else 0
+        workers = min(max(spare, 0), MOST_WORKERS) if self.workers is None else self.workers
         return DataLoader(
             Clips(data, sampler),
             batch_size,
             sampler=sampler,
-            num_workers=min(max(spare, 0), MOST_WORKERS) if self.workers is None else self.workers,
+            num_workers=workers,
+            persistent_workers=workers > 0,  # A spawned rank spawns its workers too, which takes seconds each time.
             pin_memory=on_gpu,
             generator=torch.Generator(),  # Or starting an epoch would draw from the stream that dropout uses.
         )

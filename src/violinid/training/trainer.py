@@ -18,12 +18,12 @@ from pytorch_lightning.trainer.states import TrainerStatus
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from violinid.core.errors import ViolinidError
-from violinid.core.hardware import Compute, launched_as_ranks, tune_gpu
+from violinid.core.hardware import Compute, launched_as_ranks
 from violinid.core.parallel import cores
 from violinid.core.quiet import quieten_libraries
 from violinid.core.settings import TrainerSettings
 from violinid.core.user_code import instantiate
-from violinid.training.callbacks import FailOnSigterm
+from violinid.training.callbacks import FailOnSigterm, TuneGpu
 from violinid.training.checkpoint_io import SafeCheckpointIO
 
 LOG_EVERY_N_STEPS = 10
@@ -125,10 +125,10 @@ def build_trainer(
     ]
     arguments["callbacks"] = [
         FailOnSigterm(),
+        TuneGpu(compute),
         *more["callbacks"],
         *(each for each in callbacks if not isinstance(each, tuple(off))),
     ]
-    tune_gpu()
     quieten_libraries()  # Lightning resets its logger when it is imported.
     try:
         return pl.Trainer(**arguments)
