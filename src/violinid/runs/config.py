@@ -76,8 +76,8 @@ def _read(name: str, stored: Configs) -> tuple[dict[str, Any], list[Any], str]:
     return values, content.get("defaults", []), group
 
 
-def _layers(name: str, choices: Mapping[str, str], stored: Configs) -> Iterator[dict[str, Any]]:
-    """What to merge, in the order of the defaults lists."""
+def _layers(name: str, choices: dict[str, str], stored: Configs) -> Iterator[dict[str, Any]]:
+    """What to merge, in the order of the defaults lists. ``choices`` gains the options that they choose."""
     values, defaults, package = _read(name, stored)
     for entry in defaults if "_self_" in defaults else [*defaults, "_self_"]:
         if entry == "_self_":
@@ -86,7 +86,13 @@ def _layers(name: str, choices: Mapping[str, str], stored: Configs) -> Iterator[
             yield from _layers("/".join([*name.split("/")[:-1], entry]), choices, stored)
         else:
             ((group, option),) = entry.items()
-            if not group.startswith("override") and (option := choices.get(group := group.lstrip("/"), option)):
+            if group.startswith("optional"):  # Its option follows that of another group: `optional tuning: ${model}`.
+                following = f"{group.split()[1]}/{choices[option.strip('${}')]}"
+                if (CONFIG_FOLDER / f"{following}.yaml").exists():
+                    yield from _layers(following, choices, stored)
+            elif not group.startswith("override") and (
+                option := choices.setdefault(group := group.lstrip("/"), option)
+            ):
                 yield from _layers(f"{group}/{option}", choices, stored)
 
 
@@ -109,7 +115,7 @@ def compose(command: str, choices: Mapping[str, str], overrides: Mapping[str, An
         choices = {group.removeprefix("override /"): option for group, option in entries} | dict(
             choices, experiment=experiment
         )
-    config = OmegaConf.merge(*_layers(command, choices, stored))
+    config = OmegaConf.merge(*_layers(command, dict(choices), stored))
     assert isinstance(config, DictConfig)
     OmegaConf.set_struct(config, True)
     for key, value in overrides.items():
