@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from violinid.core.remix import Remix
+
 NESTING = ("piece", "movement", "excerpt")
 MIDI_SUFFIXES = (".mid", ".midi")
 CURVE_SUFFIX = ".f0.csv"
@@ -31,6 +33,7 @@ class Take:
     piece: str = ""  # Takes with the same value play the same notes.
     channel: int | None = None  # The seed of a simulated room and microphone, for a training copy.
     pitch: Path | None = None  # A pitch curve. With audio it replaces the tracker.
+    remix: Remix | None = None  # Makes a training copy one with an accompaniment.
 
     def __post_init__(self) -> None:
         if self.path and not self.pitch and is_curve(self.path):
