@@ -175,5 +175,7 @@ def test_the_other_pages_in_a_browser(fusion_run, lesson, page, tmp_path):
     run("report", fusion_run, "--out", tmp_path)
     for name, count in {"comparison.html": 1, "take.html": 2}.items():
         page.goto((tmp_path / name).as_uri())
-        assert [each.bounding_box()["height"] > 50 for each in page.locator("svg").all()] == [True] * count
+        assert page.locator("svg").count() == count
+        for figure in page.locator("svg").all():
+            assert figure.bounding_box()["width"] > 300 and figure.locator("path").count() > 3
     assert page.inner_text("h1") == f"{ODD[0]}, compared"

@@ -109,7 +109,7 @@ def _sideband_extent(samples: np.ndarray, centres: np.ndarray, reaches: np.ndarr
     size = fft.next_fast_len(2 * len(samples), real=True)
     power = np.abs(fft.rfft(samples * np.hanning(len(samples)), size)) ** 2
     frequency = fft.rfftfreq(size, 1 / RATE)
-    variances, limits = [], np.searchsorted(frequency, np.c_[centres - reaches, centres + reaches])
+    variances, limits = [], frequency.searchsorted(np.column_stack([centres - reaches, centres + reaches]))
     for centre, edges in zip(centres, limits, strict=True):
         share = power[slice(*edges)] / (power[slice(*edges)].sum() + 1e-20)
         offsets = frequency[slice(*edges)] - centre

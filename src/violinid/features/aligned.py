@@ -60,7 +60,7 @@ class Aligned:
     def in_step(self) -> np.ndarray:
         """(pairs,) whether both takes go straight on to the next pair."""
         steps = np.diff([self.places, self.rows], append=-1)
-        return ((steps > 0) & (steps <= IN_STEP_NOTES)).all(0)
+        return np.logical_and(*((steps > 0) & (steps <= IN_STEP_NOTES)))
 
     @cached_property
     def spans(self) -> np.ndarray:

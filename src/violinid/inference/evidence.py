@@ -43,13 +43,13 @@ def _votes(identifier: Identifier, total: Statistics, names: Sequence[str], orde
     if isinstance(identifier, FusedIdentifier):
         weights = np.array([expert.weights(total).item() for expert in identifier.experts])
         return [
-            Vote(expert.view.name, names[scores.argmax()], share, share * float(scores[0] - scores[:2][-1]))
+            Vote(expert.view.name, names[int(scores.argmax())], share, share * float(scores[0] - scores[:2][-1]))
             for expert, share in zip(identifier.experts, (weights / weights.sum()).tolist(), strict=True)
             if share
             for scores in [expert.scores(total)[0, order]]
         ]
     parts = identifier.part_scores(total) if isinstance(identifier, HasParts) else {}
-    return [Vote(part, names[scores[0, order].argmax()], None, None) for part, scores in parts.items()]
+    return [Vote(part, names[int(scores[0, order].argmax())], None, None) for part, scores in parts.items()]
 
 
 def weigh(model: Model, sound: AudioInput, names: Sequence[str]) -> Evidence:

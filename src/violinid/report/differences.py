@@ -10,6 +10,7 @@ from violinid.features.aligned import Aligned
 MOST_LISTED = 8
 SHORTEST_SECONDS = 0.15  # In shorter notes, where the edges were drawn decides too much.
 OTHER_VALUE = 2.5  # Lengths further apart are repeated notes found as one, more often than rubato.
+CLEAR_SLIDE_MS = 80  # A quicker one may just have been missed in the other take.
 # For each aspect, a difference that a listener notices, and how a value reads.
 ASPECTS = {
     "intonation": (12.0, "{:+z.0f} cents"),
@@ -33,11 +34,12 @@ class Difference:
 def _values(take: Aligned) -> dict[str, np.ndarray]:
     """0 is a vibrato or a slide that was looked for and is not there."""
     lengths = take.column("duration_s")
+    slide_is_sure = np.isfinite(take.column("pitch_hz")) & ~(take.column("slide_ms") < CLEAR_SLIDE_MS)
     values = {
         "intonation": take.column("intonation_cents"),
         "vibrato width": np.where(take.column("has_vibrato") == 0, 0, take.column("vibrato_extent_cents")),
         "vibrato rate": take.column("vibrato_rate_hz"),
-        "slide": np.where(np.isfinite(take.column("pitch_hz")), np.nan_to_num(take.column("slide_cents")), np.nan),
+        "slide": np.where(slide_is_sure, np.nan_to_num(take.column("slide_cents")), np.nan),
         "length": np.where(take.whole_notes(), lengths, np.nan),
         "level": np.where(take.whole_notes(), take.column("level_db"), np.nan),
     }

@@ -20,7 +20,9 @@ def read_answers(folder: Path, name: str, score: float, count: int) -> Answers |
     if not path.exists():
         return None
     try:
-        _, *rows = filter(None, csv.reader(io.StringIO(read_text(path, "a run's predictions", 500))))
+        _, *rows = filter(
+            None, csv.reader(io.StringIO(read_text(path, "a run's predictions", 500)), skipinitialspace=True)
+        )
         answers = defaultdict(list)
         for recording, fold, truth, predicted, *_ in rows:
             answers[recording, truth].append(Answer(fold, predicted))
@@ -28,5 +30,5 @@ def read_answers(folder: Path, name: str, score: float, count: int) -> Answers |
             return dict(answers)
     except (ViolinidError, ValueError, csv.Error):
         pass
-    log.info("%s does not agree with its results.json, so that run is paired with no other. Run it again.", path)
+    log.info("%s does not agree with its results.json, or was saved in another layout. That run is not paired.", path)
     return None

@@ -59,7 +59,7 @@ class Scored(NamedTuple):
     score: float
     name: str  # The score's key in the results.
     interval: list[float] | None
-    count: int | None  # Of its decisions.
+    decisions: int | None
     answers: Answers | None
 
 
@@ -88,7 +88,7 @@ class Cell:
     @property
     def tested(self) -> int | None:
         """The most decisions that one of them made."""
-        return max(run.count or 0 for run in self.runs) or None
+        return max(run.decisions or 0 for run in self.runs) or None
 
     def less(self, other: "Cell") -> Paired | None:
         """The difference in score on the same takes."""
@@ -266,7 +266,7 @@ def write_sweep_report(tables: Sequence[Table], folder: Path) -> None:
         names, means = [_label(*key) for key in table.cells], [cell.mean for cell in cells]
         sections.append((table, figures.bars(names, means, [cell.interval for cell in cells], fills, table.score)))
         for key, cell in table.cells.items():
-            doubts = [*(cell.interval or [None] * 2), cell.tested, *(table.differences.get(key) or [None] * 3)]
+            doubts = [*(cell.interval or (None, None)), cell.tested, *(table.differences.get(key) or [None] * 3)]
             rows.append([table.title, *key, cell.mean, cell.deviation, len(cell.runs), *doubts])
     write_text(folder / "comparison.html", render("sweep.html", sections=sections))
     write_csv(folder / "comparison.csv", CSV_HEADER, rows)

@@ -19,7 +19,7 @@ def clock(seconds: float) -> str:
     return f"{minutes:.0f}:{rest:04.1f}"
 
 
-def _listed(values: np.ndarray, decimals: int) -> list[float | None]:
+def _listed(values: np.ndarray, decimals: int) -> list[Any]:
     rounded = np.round(np.asarray(values, float), decimals)
     return np.where(np.isnan(rounded), None, rounded).tolist()  # type: ignore[call-overload]
 

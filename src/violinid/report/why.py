@@ -18,6 +18,7 @@ from violinid.report.viewer import Lane, bars_lane, clock, curves_lane, notes_la
 from violinid.report.views import MEANINGS
 
 TITLE = "Why: "
+NO_GROUNDS = "What follows shows only who is least unlike this take. However strong it looks, it names nobody."
 MOST_PERFORMERS, MOST_PASSAGES = 6, 5
 FEWEST_FOR_AN_OVERVIEW = 4
 
@@ -87,12 +88,13 @@ def why_page(model: Model, sound: AudioInput, answer: Identification) -> str:
     left_out = np.r_[0, kept.ravel(), seconds].reshape(-1, 2)
     passages = _passages(evidence, names)
     agreeing = [each for each in passages if each.choice == names[0]]
+    doubted = answer.performer is not None and False in (answer.known, answer.familiar)
     votes = [vote for vote in evidence.votes if vote.lead is not None and len(names) > 1]
     return render(
         "why.html",
         title=TITLE + Path(sound.take.recording).name,
         verdict=_verdict(answer),
-        remarks=answer.remarks + _cautions(model),
+        remarks=[NO_GROUNDS] * doubted + answer.remarks + _cautions(model),
         names=names,
         used=f"{clock(np.diff(kept).sum())} of {clock(seconds)}",
         passages=passages,
