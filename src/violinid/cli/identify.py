@@ -17,6 +17,7 @@ from violinid.cli.why import check_report, write_report
 from violinid.core.errors import ViolinidError
 from violinid.core.files import write_new
 from violinid.core.take import is_curve
+from violinid.core.times import clock
 from violinid.inference.model import NO_NEW_SESSION, Identification
 from violinid.inference.timeline import Passage
 from violinid.methods.abilities import UsesTiming
@@ -25,10 +26,6 @@ log = logging.getLogger(__name__)
 SHOWN = 3
 JSON_FIELDS = ("performer", "probabilities", "known", "familiar", "seconds_used", "likeness", "remarks")
 LABEL_SUFFIXES = (".csv", ".txt", ".svl")
-
-
-def _clock(seconds: float) -> str:
-    return f"{seconds // 60:.0f}:{seconds % 60:04.1f}"
 
 
 def _label(passage: Passage) -> str:
@@ -57,7 +54,7 @@ def _as_text(path: Path, answer: Identification) -> str:
         if answer.familiar is False
         else best
     )
-    passages = [f"{_clock(each.start)}–{_clock(each.end)}  {_label(each)}" for each in answer.timeline]
+    passages = [f"{clock(each.start)}–{clock(each.end)}  {_label(each)}" for each in answer.timeline]
     return "\n  ".join([f"{path}: {verdict}", *answer.remarks, *passages])
 
 

@@ -1,4 +1,4 @@
-"""Times as people type them."""
+"""Times as people type and read them."""
 
 import re
 
@@ -15,9 +15,15 @@ def parse_seconds(text: str) -> float | None:
         text = text.replace(grouped[1], "")
     if _PLAIN.fullmatch(text):
         return float(text.replace(",", "."))
-    if clock := _CLOCK.fullmatch(text):
-        return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
+    if parts := _CLOCK.fullmatch(text):
+        return int(parts[1] or 0) * 3600 + int(parts[2]) * 60 + float(parts[3].replace(",", "."))
     return None
+
+
+def clock(seconds: float) -> str:
+    """Such as ``1:07.5``."""
+    minutes, rest = divmod(round(seconds, 1), 60)
+    return f"{minutes:.0f}:{rest:04.1f}"
 
 
 def may_be_thousands(text: str, mark: str) -> bool:

@@ -14,6 +14,7 @@ from violinid.analysis.section import Preparation
 from violinid.audio.dsp import inside, joined
 from violinid.core.errors import ViolinidError
 from violinid.core.take import Take
+from violinid.core.times import clock
 from violinid.features.aligned import Aligned
 from violinid.features.measurements import Curves, Measurements
 from violinid.features.note_table import COLUMNS, cells, note_table, usual_level
@@ -24,7 +25,7 @@ from violinid.report import figures
 from violinid.report.differences import Difference, largest_differences
 from violinid.report.habits import difference, median_rows
 from violinid.report.page import render
-from violinid.report.viewer import clock, curves_lane, notes_lane, seconds_of, viewer
+from violinid.report.viewer import curves_lane, notes_lane, seconds_of, viewer
 
 FEWEST_NOTES = 7  # Any two pieces share a shorter run.
 SLOW_STEP = 0.05  # Seconds between values of tempo and level.

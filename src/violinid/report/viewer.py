@@ -5,18 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from violinid.core.times import clock
 from violinid.features.note_table import STEPS
 from violinid.methods.base import TakeFeatures
 from violinid.report.figures import CurveLane
 from violinid.report.sound import embedded_audio
 
 Lane = dict[str, Any]
-
-
-def clock(seconds: float) -> str:
-    """Such as ``1:07.5``."""
-    minutes, rest = divmod(round(seconds, 1), 60)
-    return f"{minutes:.0f}:{rest:04.1f}"
 
 
 def _listed(values: np.ndarray, decimals: int) -> list[Any]:
