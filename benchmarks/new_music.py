@@ -24,7 +24,7 @@ from violinid.evaluation.metrics import equal_error_rate
 from violinid.evaluation.results import SURE
 from violinid.features.cache import FeatureCache
 from violinid.features.overview import Kept
-from violinid.inference.model import Identification
+from violinid.inference.model import Identification, Model
 from violinid.inference.pairs import compare_pairs
 from violinid.methods.base import TakeFeatures
 
@@ -128,6 +128,13 @@ def identify(run: Path, rows: Rows, references: Path | None = None) -> list[Iden
     return list(violinid.load(run).identify_many([row["path"] for row in rows], references=references))
 
 
+def cached(model: Model, rows: Rows) -> list[TakeFeatures]:
+    """The features that the model would take from these files, read only once for all models."""
+    takes = [Take(Path(row["path"])) for row in rows]
+    features = FeatureCache(model.preparation).get(takes, [Kept(), *model.identifier.extractors])
+    return [TakeFeatures(take, features[take]) for take in takes]
+
+
 def caprices() -> None:
     report_runs("Caprices, no references", [finetune("caprices", caprice_rows(), "split.by=quarter", "refit=false")])
 
@@ -218,15 +225,12 @@ def verify_caprices() -> None:
     rows, pairs = caprice_rows(), defaultdict(list)
     for half, (known, others) in enumerate(halves(rows)):
         model = violinid.load(finetune(f"known-{half}", known, "split.by=quarter", "split.folds=1"))
-        takes = [Take(Path(row["path"])) for row in others]
-        features = FeatureCache(model.preparation).get(takes, [Kept(), *model.identifier.extractors])
+        takes = cached(model, others)
         first, second = np.triu_indices(len(others), 1)
         player, piece = (np.array([row[column] for row in others]) for column in ("performer", "piece"))
         for title, judge in (("its training takes", model), ("all ten", model.with_references(manifest("all", rows)))):
-            similarity = compare_pairs(
-                judge.identifier, [TakeFeatures(take, features[take]) for take in takes]
-            ).similarity
-            assert np.isclose(judge.verify(takes[0].pitch, takes[1].pitch).similarity, similarity[0], atol=0.02)
+            similarity = compare_pairs(judge.identifier, takes).similarity
+            assert np.isclose(judge.verify(others[0]["path"], others[1]["path"]).similarity, similarity[0], atol=0.02)
             pairs[title].append([similarity, player[first] == player[second], piece[first] == piece[second]])
     for title, parts in pairs.items():
         similarity, same, one_piece = map(np.concatenate, zip(*parts, strict=True))
@@ -243,15 +247,19 @@ def amount() -> None:
     rows = caprice_rows()
     train, test = ([row for row in rows if (row["quarter"] == "0") == held] for held in (False, True))
     pieces = np.random.default_rng(0).permutation(sorted({row["piece"] for row in train})).tolist()
-    references = manifest("quarter-0", test)
     for minutes, count in ((1, 6), (3, 18), (10, 4), (10, 18), (60, 18)):
-        # A take that ends sooner is used whole, so the minutes that were used are printed.
-        excerpts = [row | {"end": str(60 * minutes / count)} for row in train if row["piece"] in pieces[:count]]
-        whole = [row for row in train if minutes == 60]
-        run = finetune(f"amount-{minutes}-{count}", whole or excerpts, "split.by=piece", "split.folds=1")
-        used = json.loads((run / "results.json").read_text())["audio"]["seconds"] / 600
-        report_answers(f"{used:.0f} minutes a player from {count} pieces", test, identify(run, test))
-        report_answers("  with references", test, identify(run, test, references))
+        # An hour is all that there is. A take that ends sooner is used whole, so the minutes used are printed.
+        end = {"end": str(60 * minutes / count)} if minutes < 60 else {}
+        excerpts = [row | end for row in train if row["piece"] in pieces[:count]]
+        run = finetune(f"amount-{minutes}-{count}", excerpts, "split.by=piece", "split.folds=1")
+        model, used = violinid.load(run), json.loads((run / "results.json").read_text())["audio"]["seconds"] / 600
+        takes, truth = cached(model, test), np.array([model.classes.index(row["performer"]) for row in test])
+        scores = []
+        for judge in (model.identifier, model.identifier.with_references(takes)):
+            guess = np.array([judge.scores(judge.summarise([each])[0].stats.total()).argmax() for each in takes])
+            scores.append(summary(confusion(truth, guess, len(model.classes)))["macro_f1"])
+        title = f"{used:.1f} minutes a player from {count} pieces"
+        print("{}: macro-F1 {:.2f}, and {:.2f} with the test takes as references".format(title, *scores), flush=True)
 
 
 TESTS = {
