@@ -50,15 +50,15 @@ def caprice_rows() -> Rows:
 
 
 def book_rows() -> Rows:
-    """The players who recorded two books or more. A shelf is a group of books."""
+    """The players who recorded books on two shelves or more. A shelf is a group of books."""
     rows = [
         {"path": "", "pitch": str(path), "performer": path.name[:2], "book": book, "shelf": SHELVES.get(book, "0")}
         | {"piece": f"{book}/{path.parent.name}"}
         for path in sorted(OPTIONS.etudes.glob("**/f0/*/*/*.RESYN.csv"))
         if (book := path.parents[1].name)
     ]
-    books = Counter(performer for performer, _ in {(row["performer"], row["book"]) for row in rows})
-    return [row for row in rows if books[row["performer"]] > 1]
+    shelves = Counter(performer for performer, _ in {(row["performer"], row["shelf"]) for row in rows})
+    return [row for row in rows if shelves[row["performer"]] > 1]
 
 
 def of(rows: Rows, performers: Sequence[str]) -> Rows:
