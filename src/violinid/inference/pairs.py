@@ -46,11 +46,9 @@ def compare_pairs(
     first, second = np.triu_indices(len(extracted), 1)
     same_music, relative = Repertoire(melodies).same_music()[first, second], np.full(len(first), np.nan)
     if isinstance(identifier, UsesReferences):
-        takes = [
-            each._replace(plain=compact(each.plain), relative=compact(each.relative))
-            for each in threaded(identifier.contrasts, extracted)
-        ]
-        embeddings = np.vstack([each.plain for each in takes])
+        # What differs from a reference is faint, and shortening it to 512 values would add as much noise as it has.
+        takes = list(threaded(identifier.contrasts, extracted))
+        embeddings = compact(np.vstack([each.plain for each in takes]))
         for number, (one, other) in enumerate(zip(first, second, strict=True)):
             if melodies[one] != melodies[other]:
                 relative[number] = _relative_similarity(takes[one], takes[other])
