@@ -53,7 +53,7 @@ def test_every_config_builds_its_model(group, option, tmp_path):
     settings = config.parse_settings(composed, config.KINDS["finetune"])
     built = []
 
-    def start(name, arguments):
+    def start(name, arguments, settings=settings):
         built.append(starting_network(name, arguments, settings))
         return built[-1]
 
