@@ -179,3 +179,13 @@ def test_the_other_pages_in_a_browser(fusion_run, lesson, page, tmp_path):
         for figure in page.locator("svg").all():
             assert figure.bounding_box()["width"] > 300 and figure.locator("path").count() > 3
     assert page.inner_text("h1") == f"{ODD[0]}, compared"
+
+
+def test_the_tree_in_a_browser(players, page, tmp_path):
+    names = [*ODD, "third.flac"]
+    for name, player in zip(names, ("ann", "bo", "cy"), strict=True):
+        shutil.copy(players / player / "0.flac", tmp_path / name)
+    run("cluster", tmp_path, "--out", tmp_path / "sorted")
+    page.goto((tmp_path / "sorted/clusters.html").as_uri())
+    assert {text.partition(" · ")[2] for text in page.locator("svg text").all_text_contents()} >= set(names)
+    assert set(page.locator("td:first-child").all_inner_texts()) == set(names)

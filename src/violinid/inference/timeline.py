@@ -49,7 +49,7 @@ def step_scores(identifier: Identifier, extracted: TakeFeatures) -> Steps:
 def _changes(spans: np.ndarray, scores: np.ndarray) -> list[int]:
     """The steps at which the best path through the scores changes player."""
     evidence, gaps = scores * np.diff(spans), np.r_[0, spans[1:, 0] - spans[:-1, 1]]
-    costs = np.interp(gaps, [0, PAUSE_SECONDS], [CHANGE_COST, CHANGE_COST_AT_A_PAUSE])
+    costs = np.asarray(np.interp(gaps, [0, PAUSE_SECONDS], [CHANGE_COST, CHANGE_COST_AT_A_PAUSE]))
     total, changed, leaders = np.zeros(scores.shape[1]), np.zeros(scores.shape, bool), np.zeros(len(spans), int)
     for step, cost in enumerate(costs):
         leaders[step], changed[step] = total.argmax(), total < total.max() - cost

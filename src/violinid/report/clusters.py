@@ -16,6 +16,7 @@ from violinid.report.page import drawing, render, svg
 TITLE = "Takes sorted into groups"
 HEADER = ["path", "group", "by_player", "music", "has_references", "nearest_take", "similarity"]
 LONGEST_NAME = 48
+COLOURS = [f"C{number}" for number in range(10) if number != 7]  # That one is grey, like the links between groups.
 
 
 def verdict(clustering: Clustering) -> list[str]:
@@ -77,7 +78,7 @@ def _tree(takes: Sequence[Take], clustering: Clustering) -> Markup:
             orientation="left",
             labels=[f"{group + 1} · {name}" for group, name in zip(clustering.groups, names, strict=True)],
             leaf_font_size=8,
-            link_color_func=lambda link: f"C{min(groups[link]) % 10}" if len(groups[link]) == 1 else GREY,
+            link_color_func=lambda link: COLOURS[min(groups[link]) % len(COLOURS)] if len(groups[link]) == 1 else GREY,
             ax=axes,
         )
         heights = clustering.tree[:, 2]
