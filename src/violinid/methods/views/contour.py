@@ -1,6 +1,7 @@
 """What the contour network finds in the pitch curve. It needs no sound, and suits any music."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -16,13 +17,17 @@ from violinid.features.extractor import Extractor
 from violinid.features.overview import file_times, playing_seconds
 from violinid.methods.base import Context, Examples, TakeFeatures
 from violinid.methods.views.base import View, counted_sums
-from violinid.methods.windows import Statistics
+from violinid.methods.windows import Statistics, summed, window_spans
 from violinid.networks.backbones.contour import RATE, STEP
 from violinid.networks.batches import infer
 from violinid.networks.network import Network
 from violinid.networks.published import SHIPPED
 
 STEPS_A_CLIP, MARGIN_STEPS = 30, 1  # A margin covers all that a step depends on, so the cuts leave no trace.
+WHITENING_SECONDS = 3600  # Less playing has fewer windows than the network has values.
+WHITENING_WINDOW, MOST_WINDOWS = 5.0, 20_000
+TAKE_WEIGHT = 2.0  # What shifts a whole take does not average out over its windows.
+RIDGE = 0.1  # Beside variances that average 1.
 
 
 class ContourSteps:
@@ -59,49 +64,74 @@ class ContourSteps:
         return self.of(Contour()(section)["contour"], section.kept + section.offset)
 
 
+def _whitening(takes: Sequence[np.ndarray], labels: np.ndarray) -> np.ndarray:
+    """A (width, width) matrix that evens out how a player's (windows, width) values vary, in takes and between."""
+    windows, owners = np.concatenate(takes), np.repeat(labels, [len(each) for each in takes])
+    means = summed(windows, owners, labels.max() + 1) / np.bincount(owners).clip(min=1)[:, None]
+    scale = windows.std(0) + 1e-3
+    within, between = (
+        (windows - means[owners]) / scale,
+        (np.array([each.mean(0) for each in takes]) - means[labels]) / scale,
+    )
+    values, axes = np.linalg.eigh(within.T @ within / len(within) + TAKE_WEIGHT * between.T @ between / len(between))
+    return (axes / np.sqrt(values + RIDGE) @ axes.T / scale[:, None]).astype(np.float16)
+
+
 class ContourView(View):
-    """The mean of the network's layers over each window. With ``context``, it may first be tuned on the players."""
+    """The mean of the network's layers over each window. With the run's ``context``, it can be tuned on the players."""
 
     name = "contour"
 
-    def __init__(self, network: Network, compute: Compute, context: Context | None = None) -> None:
+    def __init__(
+        self, network: Network, compute: Compute, whitening: np.ndarray | None = None, context: Context | None = None
+    ) -> None:
         self.network, self.lineage, self.compute, self.context = network, network.lineage, compute, context
+        self.whitening = None if whitening is None else whitening.astype(np.float32)
         self.steps = ContourSteps(network, compute)
+        self.tune_from = context.settings.model.get("contour", {}).get("tune_from_minutes") if context else None
+        if self.tune_from is not None and not (isinstance(self.tune_from, int | float) and self.tune_from >= 0):
+            raise ViolinidError(f"model.contour.tune_from_minutes is '{self.tune_from}'. Give a number, or null.")
 
     @classmethod
     def build(cls, context: Context) -> Self:
         """From the settings under ``model.contour``, which conf/model/fusion.yaml explains."""
-        own = context.settings.model.get("contour", {})
-        minutes = own.get("tune_from_minutes")
-        if minutes is not None and not (isinstance(minutes, int | float) and minutes >= 0):
-            raise ViolinidError(f"model.contour.tune_from_minutes is '{minutes}'. Give a number of minutes, or null.")
-        settings = replace(context.settings, pretrained=str(own.get("pretrained", SHIPPED)))
-        network, _ = context.starting_network("contour", {}, settings=settings)
-        return cls(network, context.compute, None if minutes is None else context)
+        pretrained = str(context.settings.model.get("contour", {}).get("pretrained", SHIPPED))
+        network, _ = context.starting_network("contour", {}, settings=replace(context.settings, pretrained=pretrained))
+        return cls(network, context.compute, context=context)
 
     @property
     def extractors(self) -> list[Extractor]:
-        return [self.steps, *([Contour()] if self.context else [])]
+        return [self.steps] if self.tune_from is None else [self.steps, Contour()]
 
     def tuned(self, train: Examples, rng: np.random.Generator) -> Self:
         if not self.context:
             return self
-        minutes = np.bincount(train.labels, [playing_seconds(each.features) / 60 for each in train.extracted])
-        if np.median(minutes) < self.context.settings.model["contour"]["tune_from_minutes"]:
-            return self
-        from violinid.methods.contour_tuning import tuned_network  # Lightning is slow to import.
+        seconds, view = np.array([playing_seconds(each.features) for each in train.extracted]), self
+        if self.tune_from is not None and np.median(np.bincount(train.labels, seconds)) >= 60 * self.tune_from:
+            from violinid.methods.contour_tuning import tuned_network  # Lightning is slow to import.
 
-        return type(self)(tuned_network(self.network, train, self.context), self.compute)
+            view = type(self)(tuned_network(self.network, train, self.context), self.compute)
+        # References take the music out better, and whitening would then only blur players who were not trained on.
+        if seconds.sum() < WHITENING_SECONDS or self.context.settings.data.references:
+            return view
+        length, used = max(WHITENING_WINDOW, seconds.sum() / MOST_WINDOWS), np.flatnonzero(seconds >= 1)
+        takes = [train.extracted[number] for number in used]
+        windows = [view.vectors(view.stats(each, window_spans(each.features, length))) for each in takes]
+        return type(self)(view.network, self.compute, _whitening(windows, train.labels[used]))
 
     def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> Statistics:
         features: Features = extracted.features
         if self.steps.key not in features:  # The network was tuned after the take was read.
             features = self.steps.of(features["contour"], features["kept"])
-        return counted_sums(features[self.steps.key].astype(np.float32), features[f"{self.steps.key}_times"], spans)
+        stats = counted_sums(features[self.steps.key].astype(np.float32), features[f"{self.steps.key}_times"], spans)
+        if self.whitening is not None:
+            stats["sum"] = stats["sum"] @ self.whitening
+        return stats
 
     def state(self) -> dict[str, Any]:
-        return self.network.state()
+        whitening = None if self.whitening is None else self.whitening.astype(np.float16)
+        return self.network.state() | {"whitening": whitening}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], compute: Compute) -> Self:
-        return cls(Network.from_state(state), compute)
+        return cls(Network.from_state(state), compute, state.get("whitening"))
