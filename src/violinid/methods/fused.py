@@ -132,9 +132,10 @@ class FusedIdentifier(Enrols, DetectsStrangers, UsesTiming, UsesReferences, HasP
         found = [each for each in matched.found if len(each.match.own) >= SAME_MUSIC * len(matched.melody)]
         found = found[:: len(found) // (MOST_CONTRASTS + 1) + 1]
         plain = self._plain(extracted, Matched(matched.melody, []), WHOLE)
+        # Each is subtracted whole: any of the music that was left would be common to two takes.
         rows = [
             Statistics.of_parts(1, {view.name: against(view, own, one, WHOLE) for view, own in plain.items()})
-            for one in (Matched(matched.melody, some) for some in [[], *([each] for each in found)])
+            for one in (Matched(matched.melody, some, own_noise=0) for some in [[], *([each] for each in found)])
         ]
         relative = self.embeddings(Statistics.stacked(rows), GENTLER)[1:]
         return Contrasts(self.embeddings(rows[0]), relative, [each.reference.melody for each in found], matched.copies)

@@ -128,6 +128,7 @@ class Matched:
     melody: Melody
     found: list[Found]
     copies: frozenset[Melody] = frozenset()  # The references that are the take itself, and so do not serve.
+    own_noise: float = OWN_NOISE
 
     @classmethod
     def search(
@@ -176,7 +177,7 @@ class Matched:
                 sums[name] = sums.get(name, 0) + np.tensordot(shares, each[first:last], 1)
         notes = np.bincount(window, minlength=len(spans)).clip(min=1)
         covered = np.bincount(window, self.served(), len(spans))
-        return Statistics(len(spans), **sums), covered / notes * served / (served + OWN_NOISE * covered + 1e-9)
+        return Statistics(len(spans), **sums), covered / notes * served / (served + self.own_noise * covered + 1e-9)
 
     def usual_durations(self) -> np.ndarray:
         """(notes,) the references' median seconds from each note to the next; NaN where none has both."""
