@@ -11,7 +11,7 @@ from violinid.methods.base import unit
 from violinid.methods.temperature import best_temperature
 
 NUISANCE_DIRECTIONS = 400
-RIDGE = 1.0
+RIDGE, MOST_RIDGE = 1.0, 10.0
 LEAST_SHRINKAGE = 0.3
 INNER_FOLDS = 10
 UNTESTED_TEMPERATURE = 1e5  # With one take of each player, it only breaks ties.
@@ -47,6 +47,7 @@ class Angular:
     labels: np.ndarray
     weights: np.ndarray  # (classes, width)
     centres: np.ndarray  # (classes, width) unit means of the embedded examples.
+    ridge: float = 0.3  # That of files of formats 1 and 2.
 
     @classmethod
     def fit(cls, windows: Labelled, examples: Labelled, classes: int, standardise: bool) -> Self:
@@ -59,7 +60,11 @@ class Angular:
         mean, none = means[np.unique(labels)].mean(0), np.empty(0)
         floor = float(np.square(residuals).sum()) / len(scale) + 1e-12
         gallery = ((examples[0] - mean) / scale).astype(np.float16)
-        return cls(mean, scale, *_strongest(residuals), floor, gallery, examples[1], none, none)._regressed(classes)
+        # Players weigh alike, so the few examples of a rare one would be learned by heart without more ridge.
+        counts = np.unique(examples[1], return_counts=True)[1]
+        ridge = float(np.clip(counts.mean() / counts.min() - 1, RIDGE, MOST_RIDGE))
+        damping = *_strongest(residuals), floor
+        return cls(mean, scale, *damping, gallery, examples[1], none, none, ridge)._regressed(classes)
 
     def on(self, examples: Labelled) -> Self:
         """The same damping, regressed on other examples."""
@@ -110,7 +115,7 @@ class Angular:
         from sklearn.linear_model import Ridge
 
         embedded, balance = self._damped(self.gallery), 1 / np.bincount(self.labels)[self.labels]
-        ridge = Ridge(RIDGE, fit_intercept=False)
+        ridge = Ridge(self.ridge, fit_intercept=False)
         ridge.fit(embedded, np.eye(classes)[self.labels] - 1 / classes, balance / balance.mean())
         return replace(
             self, weights=ridge.coef_.astype(np.float32), centres=unit(_class_means(embedded, self.labels, classes))
