@@ -115,7 +115,7 @@ class ContourView(View):
         if seconds.sum() < WHITENING_SECONDS or self.context.settings.data.references:
             return view
         length, used = max(WHITENING_WINDOW, seconds.sum() / MOST_WINDOWS), np.flatnonzero(seconds >= 1)
-        takes = [train.extracted[number] for number in used]
+        takes = [train.extracted[number] for number in used.tolist()]
         windows = [view.vectors(view.stats(each, window_spans(each.features, length))) for each in takes]
         return type(self)(view.network, self.compute, _whitening(windows, train.labels[used]))
 
