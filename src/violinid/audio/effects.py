@@ -9,6 +9,8 @@ from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn import functional
 
+from violinid.audio.accompanist import accompany
+
 CHANNEL = {"room": 0.8, "eq": 1.0, "noise": 0.8, "codec": 0.5}
 
 
@@ -85,15 +87,10 @@ def codec(wave: Tensor, rate: int, draws: RandomDraws) -> Tensor:
 
 
 def accompaniment(wave: Tensor, rate: int, draws: RandomDraws) -> Tensor:
-    """A held synthetic chord, below the violin in pitch and level."""
-    time = torch.arange(wave.shape[1], device=wave.device) / rate
-    root = 65 * 2 ** (draws.between(0, 14).floor() / 12)
-    chord = sum(
-        torch.sin(2 * math.pi * (root * ratio * partial * time % 1)) / partial**1.5
-        for ratio in (1, 1.5, 2.52)
-        for partial in range(1, 6)
-    )
-    return _under(wave, torch.as_tensor(chord), draws.between(6, 20))
+    """A synthetic piano or string orchestra in random tonal music, from 12 dB below the violin to its level."""
+    seeds = draws.between(0, 2**24).long().ravel().tolist()
+    music = np.stack([accompany(wave.shape[1], rate, np.random.default_rng(seed)) for seed in seeds])
+    return _under(wave, torch.from_numpy(music).to(wave.device), draws.between(0, 12))
 
 
 EFFECTS = {
