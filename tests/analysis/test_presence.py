@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from helpers import STEMS
+from helpers import STEMS, section_of
 
-from violinid.analysis import pitch, presence
+from violinid.analysis import pitch
 from violinid.analysis.section import Preparation, cut
 from violinid.audio import decode
 from violinid.audio.dsp import inside
@@ -38,8 +38,25 @@ def test_the_violin_is_found_in_spliced_audio(seed, real_data):
 def test_the_playing_in_the_scales_is_kept(real_data):
     kept = []
     for path in audio_files(real_data / "cnsm_scales"):
-        track = pitch.track_pitch(decode.read(path, 16_000))
+        section = section_of(decode.read(path, 16_000), 16_000)
+        track = section.pitch
+        assert np.array_equal(section.at(16_000), section.mixture(16_000))  # Nothing is separated from a solo.
         playing = np.flatnonzero(track.level > np.percentile(track.level, 90) - 20)  # By level alone.
-        kept += list(inside(playing / pitch.FRAME_RATE, presence.solo_violin(track)))
+        kept += list(inside(playing / pitch.FRAME_RATE, section.kept))
     print(f"playing kept: {np.mean(kept):.4f}")
-    assert np.mean(kept) >= 0.98
+    assert np.mean(kept) >= 0.99
+
+
+@pytest.mark.parametrize(
+    ("pattern", "most"),
+    [
+        ("maestro_1.flac", 0.05),
+        ("*orchestra.ogg", 0.05),
+        ("speech.ogg", 0.05),
+        ("*horn.flac", 0.2),
+        ("trumpet.ogg", 0.2),
+    ],
+)
+def test_other_sounds_are_left_out(pattern, most, real_data):
+    found = [section_of(decode.read(path, 16_000), 16_000) for path in real_data.glob(f"*/{pattern}")]
+    assert sum(np.diff(each.kept).sum() for each in found) / sum(each.seconds for each in found) <= most

@@ -45,7 +45,7 @@ def to_midi(frequency: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _combs() -> torch.Tensor:
+def combs() -> torch.Tensor:
     """(bins, candidates) templates: a lobe at each partial and a trough between, which deters octave errors."""
     frequency = np.arange(FFT // 2 + 1)[:, None] * BIN_HZ
     partial = frequency / hz(CANDIDATES)
@@ -53,8 +53,8 @@ def _combs() -> torch.Tensor:
     spread = np.hypot(0.8 * RATE / WINDOW, 0.006 * frequency)
     lobes = np.exp(-0.5 * (offset / spread) ** 2) * (partial > 0.5)
     weight = (partial > 0.5) * (partial < 20.5) * (frequency < HIGHEST_HZ) / np.maximum(partial, 1) ** 0.4
-    combs = weight * (lobes - (weight * lobes).sum(0) / weight.sum(0))
-    return torch.from_numpy(combs / np.linalg.norm(combs, axis=0)).float()
+    templates = weight * (lobes - (weight * lobes).sum(0) / weight.sum(0))
+    return torch.from_numpy(templates / np.linalg.norm(templates, axis=0)).float()
 
 
 @cache
@@ -65,16 +65,17 @@ def _envelope() -> tuple[torch.Tensor, torch.Tensor]:
     return torch.from_numpy(bands / bands.sum(0)).float(), torch.from_numpy(bands.T).float()
 
 
-def _salience(power: torch.Tensor) -> torch.Tensor:
+def whiten(power: torch.Tensor) -> torch.Tensor:
+    """(frames, bins) spectra of unit length, less their broad shape, ready to be matched with ``combs``."""
     compressed = power.sqrt().sqrt_()
     to_bands, to_bins = _envelope()
     # Whitening lets the violin's upper partials count against louder, duller instruments.
     whitened = compressed / (compressed @ to_bands @ to_bins + 0.02 * compressed.mean(1, keepdim=True) + 1e-6)
     whitened[:, : round(150 / BIN_HZ)] = 0
-    return functional.normalize(whitened, dim=1) @ _combs()
+    return functional.normalize(whitened, dim=1)
 
 
-def _peaks(power: np.ndarray, frequency: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def peaks(power: np.ndarray, frequency: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The frequency and dB of the spectral peak nearest to each of (frames, n) frequencies."""
     rows = np.arange(len(power))[:, None] * power.shape[1]
     at = np.clip(np.rint(frequency / BIN_HZ).astype(int), 3, power.shape[1] - 4) + rows
@@ -91,7 +92,7 @@ def measure(power: np.ndarray, midi: np.ndarray, salience: np.ndarray) -> PitchT
     """Sharpen a rough pitch on the peaks of its partials, and read their levels."""
     numbers = np.arange(1, PARTIALS + 1)
     expected = hz(midi)[:, None] * numbers
-    found, partials = _peaks(power, expected)
+    found, partials = peaks(power, expected)
     between = np.minimum(np.rint(hz(midi)[:, None] * (numbers - 0.5) / BIN_HZ).astype(int), power.shape[1] - 1)
     valleys = 10 * np.log10(np.take_along_axis(power, between, 1) + 1e-14)
     audible = expected < HIGHEST_HZ
@@ -109,9 +110,18 @@ def measure(power: np.ndarray, midi: np.ndarray, salience: np.ndarray) -> PitchT
     return PitchTrack(midi + correction[:, 0], voiced, salience, level, partials, valleys, bass)
 
 
-def track_pitch(samples: np.ndarray) -> PitchTrack:
-    """Follow the most salient harmonic sound in 16 kHz audio."""
-    power = power_spectra(samples, WINDOW, HOP, FFT)
-    salience = torch.cat([_salience(chunk) for chunk in power.split(512)]).numpy()
+def spectra(samples: np.ndarray) -> torch.Tensor:
+    """(frames, bins) power of 16 kHz audio, as the tracker needs it."""
+    return power_spectra(samples, WINDOW, HOP, FFT)
+
+
+def follow(power: torch.Tensor) -> PitchTrack:
+    """Follow the most salient harmonic sound through ``spectra``."""
+    salience = torch.cat([whiten(chunk) @ combs() for chunk in power.split(512)]).numpy()
     path = best_path(salience, STEP_COST, JUMP_COST)
     return measure(power.numpy(), CANDIDATES[path], salience[np.arange(len(path)), path])
+
+
+def track_pitch(samples: np.ndarray) -> PitchTrack:
+    """Follow the most salient harmonic sound in 16 kHz audio."""
+    return follow(spectra(samples))

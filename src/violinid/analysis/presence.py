@@ -1,18 +1,24 @@
-"""Where there is sound, and where a solo violin is audible."""
+"""Where there is sound, where a solo violin plays, and where others play with it."""
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
+from violinid.analysis.detector import Detection
 from violinid.analysis.pitch import FRAME_RATE, SILENCE_DB, PitchTrack
 from violinid.analysis.viterbi import best_path
-from violinid.audio.dsp import joined, runs
+from violinid.audio.dsp import inside, joined, runs
 
 SHORTEST_PAUSE = 0.5  # Seconds. Shorter gaps are articulation, and stay.
 SHORTEST_SOUND = 0.1
 MARGIN = 0.05
 SOUND_RANGE_DB = 40.0
-SOLO_THRESHOLD = 0.44  # From synthetic audio, by benchmarks/detector_threshold.py.
-SWITCH_COST = 12.0  # About a second of clear evidence.
-LOBE_GAIN = 2.4  # A partial's whole power over that of its peak bin.
+THRESHOLD, RECITAL_THRESHOLD, CLEAR_THRESHOLD, OTHERS_THRESHOLD = 1.0, -0.5, -1.0, 1.0  # In the detector's log odds.
+CLEAR_SALIENCE, SAWTOOTH_SALIENCE, SAWTOOTH_ODDS = 0.4, 0.5, 1.5
+PHRASE_FRAMES = 20 * FRAME_RATE
+PAUSE_DB = 30.0  # A pause says nothing about who plays.
+MOST_EVIDENCE = 3.0
+SWITCH_COST = 300.0  # A second of the most evidence.
+REACH_FRAMES, FADE_FRAMES = 30, 5
 
 
 def _spans(active: np.ndarray) -> np.ndarray:
@@ -32,16 +38,44 @@ def sounding(track: PitchTrack) -> np.ndarray:
     return _spans(level > max(np.percentile(level, 98) - SOUND_RANGE_DB, SILENCE_DB))
 
 
-def solo_violin(track: PitchTrack, threshold: float = SOLO_THRESHOLD) -> np.ndarray:
-    """(n, 2) seconds in which one bright harmonic sound in the violin's range stands out.
+def _persistent(evidence: np.ndarray) -> np.ndarray:
+    """Where ``evidence`` (log odds every 10 ms) says yes, if each change of mind costs SWITCH_COST."""
+    evidence = evidence.clip(-MOST_EVIDENCE, MOST_EVIDENCE)
+    return best_path(np.column_stack([np.zeros_like(evidence), evidence]), SWITCH_COST, SWITCH_COST) == 1
 
-    A soloist's partials are sharp and hold much of the power. A section's are smeared, an orchestra's are
-    shared between many pitches, and speech lies lower.
-    """
-    share = np.minimum(LOBE_GAIN * np.nansum(10 ** ((track.partials - _total_level(track)[:, None]) / 10), 1), 1)
-    evidence = np.clip(track.salience + 0.35 * share - threshold, -0.15, 0.15)
-    solo = best_path(np.column_stack([np.zeros_like(evidence), evidence]), SWITCH_COST, SWITCH_COST) == 1
-    return _spans(solo & track.voiced)
+
+def solo_violin(track: PitchTrack, detection: Detection) -> np.ndarray:
+    """(n, 2) seconds in which a solo violin plays, alone or over others."""
+    clear = track.salience > CLEAR_SALIENCE
+    # A piano holds no tone that could pass for a violin's. An orchestra does, so there it takes more evidence.
+    odds = detection.violin - np.where(_persistent(detection.recital), RECITAL_THRESHOLD, THRESHOLD)
+    likely = odds > 0
+    # An ideal bowed string is a bare sawtooth, so the cleanest and richest tones get the benefit of the doubt.
+    lenient = detection.violin + (10 * (track.salience - SAWTOOTH_SALIENCE)).clip(0, SAWTOOTH_ODDS)
+    # A plain, steady note could be an oboe's. But a line that stands clear does not change instrument in mid-phrase.
+    for first, last in np.rint(_spans(clear) * FRAME_RATE).astype(int):
+        own = clear[first:last].astype(float)
+        total, count = (uniform_filter1d(each, PHRASE_FRAMES) for each in (own * lenient[first:last], own))
+        phrase = np.where(own, total / count.clip(min=1e-6) - CLEAR_THRESHOLD, -np.inf)
+        odds[first:last] = np.maximum(odds[first:last], phrase)
+    # Among other instruments the violin's pitch is often too faint to count as voiced.
+    crowded = detection.others > OTHERS_THRESHOLD
+    is_pause = track.level < maximum_filter1d(track.level, 4 * FRAME_RATE) - PAUSE_DB
+    plays = _persistent(odds * ((track.voiced | crowded) & ~is_pause))
+    return _spans(plays & (track.voiced | (crowded & likely)))
+
+
+def accompanied(detection: Detection, playing: np.ndarray) -> np.ndarray:
+    """Every 10 ms, how far the violin is to be separated: 1 in and near the ``playing`` spans that others share."""
+    plays = inside(np.arange(len(detection.others)) / FRAME_RATE, joined(playing))
+    shared = _persistent((detection.others - OTHERS_THRESHOLD) * plays)
+    return faded(shared & plays)
+
+
+def faded(active: np.ndarray) -> np.ndarray:
+    """A gain every 10 ms that is 1 in and near the ``active`` frames, and fades to exactly 0 away from them."""
+    widened = maximum_filter1d(active, 2 * (REACH_FRAMES + FADE_FRAMES) + 1)
+    return uniform_filter1d(widened * (2 * FADE_FRAMES + 1.0), 2 * FADE_FRAMES + 1).round() / (2 * FADE_FRAMES + 1)
 
 
 def voiced(track: PitchTrack) -> np.ndarray:

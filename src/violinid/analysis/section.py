@@ -1,19 +1,25 @@
-"""A take is heard in sections of about two minutes, so that memory does not grow with its length."""
+"""A take is analysed in sections of about two minutes, so that memory does not grow with its length."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from torch import Tensor
 
 from violinid.analysis import pitch, presence
 from violinid.analysis.annotations import read_annotation
 from violinid.analysis.curves import curve_blocks, read_curve, track_with_curve
+from violinid.analysis.detector import Detection, detect
+from violinid.analysis.double_stops import upper_voice
 from violinid.analysis.melodia import track_with_melodia
 from violinid.analysis.segment import find_notes, notes_from_annotation
+from violinid.analysis.separator import accompaniment_of
 from violinid.audio import decode
+from violinid.audio.dsp import inside, joined
 from violinid.audio.effects import through_random_channel
 from violinid.audio.loudness import loudness_gain
+from violinid.audio.remix import remixed
 from violinid.core.errors import require_choice
 from violinid.core.take import Take
 
@@ -22,15 +28,21 @@ SECTION_SECONDS = 120
 
 @dataclass(frozen=True)
 class Preparation:
-    """What is done to audio before any method hears it: the same in training and in use."""
+    """What is done to audio before any method gets it: the same in training and in use."""
 
     keep: str = "violin"  # Or "sound", which skips only silence, or "all".
     normalise: bool = True
     tracker: str = "comb"
+    separate: bool | None = None  # Whether an accompaniment is taken out; by default only where a violin is kept.
 
     def __post_init__(self) -> None:
         require_choice("data.keep", self.keep, ("violin", "sound", "all"))
         require_choice("data.tracker", self.tracker, ("comb", "melodia"))
+
+    @property
+    def separates(self) -> bool:
+        """Whether the violin is taken out of the mix wherever others play with it."""
+        return self.keep == "violin" if self.separate is None else self.separate
 
 
 AS_RECORDED = Preparation("all", normalise=False)
@@ -57,16 +69,69 @@ class Section:
         self.recorded = samples
         self._annotation = None if annotation is None else annotation - offset
         self._curve = None if curve is None else curve[round(offset * pitch.FRAME_RATE) :]
-        self._resampled: dict[int, np.ndarray] = {}
+        self._mixtures: dict[int, np.ndarray] = {}
+        self._violins: dict[int, np.ndarray] = {}
+
+    @cached_property
+    def _source(self) -> np.ndarray:
+        """The samples as recorded or, for a training copy, as remixed or as passed through a random channel."""
+        if self.take.channel is None:
+            return self.recorded
+        seed = self.take.channel + int(self.offset)
+        if self.take.remix:
+            return remixed(self.recorded, self.rate, self.take.remix, seed)
+        return through_random_channel(self.recorded, self.rate, seed)
+
+    def _mixture_at(self, rate: int) -> np.ndarray:
+        if rate not in self._mixtures:
+            self._mixtures[rate] = decode.resample(self._source, self.rate, rate)
+        return self._mixtures[rate]
 
     def _at(self, rate: int) -> np.ndarray:
-        if not self._resampled and self.take.channel is not None:
-            self._resampled[self.rate] = through_random_channel(
-                self.recorded, self.rate, self.take.channel + int(self.offset)
-            )
-        if rate not in self._resampled:
-            self._resampled[rate] = decode.resample(self._resampled.get(self.rate, self.recorded), self.rate, rate)
-        return self._resampled[rate]
+        if self._accompaniment is None:
+            return self._mixture_at(rate)
+        if rate not in self._violins:
+            # Subtracting it leaves all above 8 kHz to the violin, which has most of what is there.
+            mixture, rest = self._mixture_at(rate), decode.resample(self._accompaniment, pitch.RATE, rate)
+            self._violins[rate] = mixture - np.pad(rest, (0, max(len(mixture) - len(rest), 0)))[: len(mixture)]
+        return self._violins[rate]
+
+    def _tracked(self, samples: np.ndarray) -> pitch.PitchTrack:
+        if self._curve is not None:
+            return track_with_curve(self._curve, samples)
+        if self.preparation.tracker == "melodia":
+            return track_with_melodia(samples)
+        power = pitch.spectra(samples)
+        return upper_voice(power, pitch.follow(power))
+
+    @cached_property
+    def _salient(self) -> tuple[Tensor, pitch.PitchTrack]:
+        """The mixture's spectra, and its most salient line."""
+        power = pitch.spectra(self._mixture_at(pitch.RATE))
+        return power, pitch.follow(power)
+
+    @cached_property
+    def _detection(self) -> Detection:
+        return detect(*self._salient)
+
+    @cached_property
+    def _mixture_pitch(self) -> pitch.PitchTrack:
+        if self.take.curve_only:
+            return track_with_curve(self.recorded, None)
+        if self._curve is None and self.preparation.tracker == "comb":
+            return upper_voice(*self._salient)
+        return self._tracked(self._mixture_at(pitch.RATE))
+
+    @cached_property
+    def _accompaniment(self) -> np.ndarray | None:
+        """All but the violin, at 16 kHz; None where nothing is to be taken away."""
+        if not self.preparation.separates or self.take.curve_only:
+            return None
+        amount = presence.accompanied(self._detection, self.kept)
+        if not amount.any():
+            return None
+        guide = self._salient[1] if self._curve is None else self._mixture_pitch
+        return accompaniment_of(self._mixture_at(pitch.RATE), guide, amount)
 
     def _kept_part(self, samples: np.ndarray, rate: int) -> np.ndarray:
         return np.concatenate(
@@ -80,21 +145,28 @@ class Section:
         return np.float32(loudness_gain(self._kept_part(self._at(pitch.RATE), pitch.RATE), pitch.RATE))
 
     def at(self, rate: int) -> np.ndarray:
-        """All of the section, at the standard loudness."""
+        """All of the section at the standard loudness, with the violin separated wherever it is accompanied."""
         return self._at(rate) * self.gain
 
     def playing(self, rate: int) -> np.ndarray:
         """The kept spans, joined, at the standard loudness."""
         return self._kept_part(self._at(rate), rate) * self.gain
 
+    def mixture(self, rate: int) -> np.ndarray:
+        """Like ``at``, but with the accompaniment left in."""
+        return self._mixture_at(rate) * self.gain
+
+    def stems(self) -> tuple[np.ndarray, np.ndarray]:
+        """The violin and the rest, at the recording's own rate and level. They add up to the recording."""
+        plays = inside(np.arange(len(self._salient[0])) / pitch.FRAME_RATE, joined(self.kept))
+        frames = np.arange(len(self._source)) * (pitch.FRAME_RATE / self.rate)
+        violin = self._at(self.rate) * np.interp(frames, np.arange(len(plays)), presence.faded(plays)).astype("f4")
+        return violin, self._source - violin
+
     @cached_property
     def pitch(self) -> pitch.PitchTrack:
-        if self.take.curve_only:
-            return track_with_curve(self.recorded, None)
-        if self._curve is not None:
-            return track_with_curve(self._curve, self._at(pitch.RATE))
-        tracker = track_with_melodia if self.preparation.tracker == "melodia" else pitch.track_pitch
-        return tracker(self._at(pitch.RATE))
+        """The violin's pitch and partials, measured after separation."""
+        return self._mixture_pitch if self._accompaniment is None else self._tracked(self._at(pitch.RATE))
 
     @cached_property
     def kept(self) -> np.ndarray:
@@ -106,9 +178,11 @@ class Section:
         elif self._annotation is not None:
             spans = presence.around(self.notes)
         elif self.take.pitch:
-            spans = presence.voiced(self.pitch)
+            spans = presence.voiced(self._mixture_pitch)
+        elif self.preparation.keep == "violin":
+            spans = presence.solo_violin(self._salient[1], self._detection)
         else:
-            spans = (presence.solo_violin if self.preparation.keep == "violin" else presence.sounding)(self.pitch)
+            spans = presence.sounding(self._mixture_pitch)
         spans = spans.clip(0, self.seconds)
         return spans[spans[:, 1] - spans[:, 0] > 1 / pitch.FRAME_RATE]
 
@@ -117,7 +191,7 @@ class Section:
         """(n, 2) note onsets and ends, sorted."""
         if self._annotation is None:
             return find_notes(self.pitch, self.kept)
-        return notes_from_annotation(self._annotation, self.pitch, self.seconds)
+        return notes_from_annotation(self._annotation, self._mixture_pitch, self.seconds)
 
 
 def cut(blocks: Iterable[np.ndarray], rate: int, take: Take, preparation: Preparation) -> Iterator[Section]:

@@ -16,9 +16,11 @@ DIP_DB = 6.0
 DIP_REACH = 12  # Frames on each side within which the level must recover.
 SHORTEST_REPEAT = 12
 TAIL_DB = 25.0
+TAIL_FRAMES, TAIL_FALL_DB = 150, 8.0
+SLOWEST_DECAY = 9.0  # dB a second. Even a cathedral dies away faster.
 
 
-def _pitch_changes(midi: np.ndarray) -> list[int]:
+def pitch_changes(midi: np.ndarray) -> list[int]:
     """Where a stepwise fit to the pitch steps. It finds slurred notes, which have no attack."""
     misfit = np.clip((np.abs(midi[:, None] - CENTRES).astype(np.float32) - 0.3) / 0.5, 0, 1)
     path = best_path(-misfit, CHANGE_COST, CHANGE_COST)
@@ -51,6 +53,22 @@ def _rebowings(dips: np.ndarray) -> list[int]:
     return list(np.flatnonzero(inner > min(DIP_DB + usual, 2 * DIP_DB)) + SHORTEST_REPEAT)
 
 
+def _is_tail(track: PitchTrack, first: int, last: int) -> bool:
+    """Whether these frames are an earlier note ringing on: its pitch again, within a slow and unbroken decay."""
+    before, own = track.level[max(first - TAIL_FRAMES, 0) : first + 1], track.level[first:last].max()
+    after = track.level[last - 1 : last + TAIL_FRAMES // 2]
+    seconds = (len(before) - before.argmax() + last - first) / FRAME_RATE
+    earlier = track.midi[max(first - 2 * TAIL_FRAMES, 0) : first]
+    return bool(
+        own < before.max() - TAIL_FALL_DB
+        and own < np.percentile(before[-25:], 90) + 1  # A bow would make the level rise.
+        and after.max() < own - 1
+        and after[0] < before.max() - SLOWEST_DECAY * seconds
+        and after[-1] < before.max() - 2 * TAIL_FALL_DB
+        and (np.abs(earlier - np.median(track.midi[first:last])) < 0.5).sum() >= SHORTEST_FRAMES
+    )
+
+
 def find_notes(track: PitchTrack, kept: np.ndarray) -> np.ndarray:
     """(notes, 2) onsets and ends in seconds, within the kept spans."""
     sounding = track.voiced & inside(np.arange(len(track.midi)) / FRAME_RATE, kept)
@@ -61,7 +79,7 @@ def find_notes(track: PitchTrack, kept: np.ndarray) -> np.ndarray:
     dips = _dips((track.level + np.nanmean(track.partials[:, :8], axis=1)) / 2)
     notes: list[tuple[int, int]] = []
     for begin, stop in runs(sounding):
-        edges = [begin, *(begin + change for change in _pitch_changes(track.midi[begin:stop])), stop]
+        edges = [begin, *(begin + change for change in pitch_changes(track.midi[begin:stop])), stop]
         for first, last in pairwise(edges):
             bows = [first, *(first + dip for dip in _rebowings(dips[first:last])), last]
             notes += pairwise(bows)
@@ -70,7 +88,7 @@ def find_notes(track: PitchTrack, kept: np.ndarray) -> np.ndarray:
         level = track.level[first:last]
         audible = np.flatnonzero(level > level.max() - TAIL_DB)
         is_echo = level.max() < track.level[max(first - 50, 0) : last + 50].max() - TAIL_DB
-        if len(audible) >= SHORTEST_FRAMES and not is_echo:
+        if len(audible) >= SHORTEST_FRAMES and not is_echo and not _is_tail(track, first, last):
             spans.append((first + audible[0], first + audible[-1] + 1))
     return np.reshape(spans, (-1, 2)) / FRAME_RATE
 

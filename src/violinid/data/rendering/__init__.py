@@ -1,0 +1,1 @@
+"""Rendered violins, accompaniments and other sounds, on which the detector and the separator are trained."""
