@@ -80,6 +80,7 @@ WRITERS = {
         )
     ],
     "report": [Writer("{input} --out out", ["comparison.md", "comparison.csv", "comparison.html"], "run/results.json")],
+    "separate": [Writer("take.flac --out out", ["take.violin.wav", "take.rest.wav"], None)],
     "train": [Writer(f"{NETWORK} --out out", RUN_FILES, "takes.csv")],
 }
 READERS = {"cache", "check", "verify"}

@@ -35,6 +35,7 @@ class DataSettings:
     label: str = "performer"  # The column to predict.
     keep: str = "violin"  # What counts as playing: violin, sound (all but silence) or all.
     tracker: str = "comb"  # Or melodia, which needs Essentia.
+    separate: bool | None = None  # Take the violin out of an accompaniment; by default where keep is violin.
     notes_format: str = "auto"  # Or instants, regions or audacity.
     album_from_tags: bool = False
     cache: bool = True  # For a source set: false crops straight from the files.
@@ -59,6 +60,19 @@ class EvaluateSettings:
 
     def __post_init__(self) -> None:
         require_choice("evaluate.by", self.by, ("recording", "group"))
+
+
+@dataclass
+class RemixSettings:
+    """`remix`: training copies of each take with an accompaniment, often in a hall."""
+
+    copies: int | None = None  # Of each take; by default 1 if a folder is given below, and else none.
+    accompaniments: str | None = None  # A folder of recordings without a solo violin; by default synthetic music.
+    rooms: str | None = None  # A folder of impulse responses; by default synthetic halls.
+
+    def __post_init__(self) -> None:
+        if self.copies is not None and self.copies < bool(self.accompaniments or self.rooms):
+            raise ViolinidError("remix.copies must be 0 or more, and 1 or more with accompaniments or rooms.")
 
 
 @dataclass
@@ -142,4 +156,5 @@ class FinetuneSettings(Settings):
 
     pretrained: str = "${model.pretrained}"  # none, mtat, msd, jamendo, etudes, local/<data>, a file or a Hub name.
     evaluate: EvaluateSettings = field(default_factory=EvaluateSettings)
+    remix: RemixSettings = field(default_factory=RemixSettings)
     refit: bool = True  # After scoring, fit the saved model on everything.

@@ -37,7 +37,7 @@ class Overview:
         counts = np.bincount(np.rint(track.midi[voiced]).astype(int).clip(54, 106) - 54, minlength=53)[None]
         if section.take.curve_only:
             return {"pitch_counts": counts}
-        samples = section.at(fingerprint.RATE)
+        samples = section.mixture(fingerprint.RATE)
         bass = power_spectra(samples, 1024, 1024)[:, 1:19].numpy()  # Under 150 Hz, where no violin sounds.
         at_top = np.abs(section.recorded) >= FULL_SCALE
         return {

@@ -59,7 +59,7 @@ def open_model(
         compute = Compute(chosen, str(precision or usual), fast_kernels)
         return Model(
             identifier_class(content["method"]).from_state(content["state"], compute),
-            Preparation(**content["preparation"]),
+            Preparation(**{"separate": False} | content["preparation"]),  # An older model learned from mixtures.
             Calibration(**content["calibration"]),
             content["styles"],
             content["about"],

@@ -37,6 +37,8 @@ from violinid.methods.windows import Statistics, Windows
 Audio = str | PathLike[str] | np.ndarray
 References = str | PathLike[str] | Sequence[str | PathLike[str]] | None
 NO_VIOLIN = "No violin playing was found that the model can judge."
+MARK_REGIONS = "If playing was missed, mark it in a label file and give that with --regions."
+LITTLE_SHARE = 0.25  # Of a take. Where less is found to be playing, the answer says so.
 WEAK_MATCH = "The match is as weak as a stranger's. It may be someone else, or a known player on a different day."
 NO_NEW_SESSION = (
     "No new recording session was tested, so the data cannot show how this model does in one. "
@@ -84,6 +86,7 @@ class _Summary(NamedTuple):
     windows: Windows
     traits: Statistics  # One row, with ``seconds`` of playing and whatever familiarity is judged by.
     steps: Steps | None = None  # For a timeline.
+    searched: float = 0.0  # The seconds in which playing was looked for; 0 where the user marked it.
 
 
 class _Take(NamedTuple):
@@ -92,18 +95,20 @@ class _Take(NamedTuple):
     total: Statistics
     traits: Statistics
     steps: list[Steps]
+    searched: float
 
 
 def _summed(parts: Iterable[_Summary | ViolinidError]) -> _Take | ViolinidError:
     total = traits = Statistics(0)
-    steps = []
+    steps, searched = [], 0.0
     for part in parts:
         if isinstance(part, ViolinidError):
             return part
         total = Statistics.stacked([total, part.windows.stats]).total()
         traits = Statistics.stacked([traits, part.traits]).total()
         steps += [part.steps] if part.steps else []
-    return _Take(total, traits, steps)
+        searched += part.searched
+    return _Take(total, traits, steps, searched)
 
 
 @dataclass(frozen=True)
@@ -204,7 +209,11 @@ class Model:
             for _, features in extracted
         )
         steps = (step_scores(self.identifier, each) if timeline else None for each in extracted)
-        return list(map(_Summary, self.identifier.summarise(extracted), traits, steps))
+        searched = (
+            float(np.sum(features.get("seconds", 0))) if take.regions is None and not take.notes else 0.0
+            for take, features in extracted
+        )
+        return list(map(_Summary, self.identifier.summarise(extracted), traits, steps, searched))
 
     def _summarised(self, timeline: bool, group: list[Outcome]) -> list[tuple[int, _Summary | ViolinidError]]:
         summaries = iter(self._summarise([each for _, each in group if isinstance(each, TakeFeatures)], timeline))
@@ -263,10 +272,14 @@ class Model:
     def _decide(self, take: _Take, sound: AudioInput) -> Identification:
         if not self.identifier.has_evidence(take.total)[0]:
             even = dict.fromkeys(self.candidates or self.classes, 1 / len(self._candidates))
-            remarks, familiar = [NO_VIOLIN, *self._unused(take.total)], False if self.calibration.reach else None
+            remarks = [NO_VIOLIN, *[MARK_REGIONS] * bool(take.searched), *self._unused(take.total)]
+            familiar = False if self.calibration.reach else None
             return Identification(None, even, False, remarks=remarks, familiar=familiar)
         timeline = self._timeline(sound, take) if take.steps else []
-        return replace(self._answer(take.total, take.traits), timeline=timeline)
+        answer = self._answer(take.total, take.traits)
+        if (used := answer.seconds_used) < LITTLE_SHARE * take.searched:
+            answer.remarks.append(f"Only {used:.1f} s of {take.searched:.1f} s were used. {MARK_REGIONS}")
+        return replace(answer, timeline=timeline)
 
     def _unused(self, total: Statistics) -> list[str]:
         identifier = self.identifier
@@ -353,7 +366,7 @@ class Model:
         model, sounds = self.with_references(references), [self.audio_input(each, rate) for each in (first, second)]
         extracted = extract_all(sounds, self.preparation, [Gestures(), *self.identifier.extractors])
         grounds, embeddings = [], []
-        for audio, (windows, traits, _) in zip((first, second), model._summarise(extracted), strict=True):
+        for audio, (windows, traits, *_) in zip((first, second), model._summarise(extracted), strict=True):
             if not self.identifier.has_evidence(total := windows.stats.total())[0]:
                 raise ViolinidError(f"{'The array' if isinstance(audio, np.ndarray) else audio}: {NO_VIOLIN}")
             grounds.append(model._grounds(total, traits))

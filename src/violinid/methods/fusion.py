@@ -28,6 +28,7 @@ from violinid.methods.references import (
     less,
     shorten_effects,
 )
+from violinid.methods.remixing import Remixing
 from violinid.methods.stacking import view_factors
 from violinid.methods.views import VIEWS, View
 from violinid.methods.views.contour import ContourView
@@ -100,6 +101,7 @@ class Fusion(Method):
 
     needs_audio = False
     takes_references = True
+    remixing: Remixing | None = None
 
     def __init__(self, views: list[tuple[View, float]], copies: int, cache: FeatureCache, seed: int) -> None:
         """``copies`` is how many times each training take is also passed through a random room, EQ, noise and codec."""
@@ -127,7 +129,7 @@ class Fusion(Method):
                 network, source = context.starting_network(settings.model["backbone"], {})
                 views.append((Embedding(network, context.compute), float(weight)))
         method = cls(views, int(settings.model["copies"]), context.cache, settings.seed)
-        method.source = source
+        method.source, method.remixing = source, Remixing.build(context)
         return method
 
     @property
@@ -149,6 +151,9 @@ class Fusion(Method):
         views = [view for view, _ in self.views if not view.whole_takes]
         features = self.cache.get(takes, [Kept(), *extractors_of(views)])
         copies = Examples([TakeFeatures(take, features[take]) for take in takes], train.labels[originals])
+        if self.remixing:
+            remixed, their_originals = self.remixing.of(train, extractors_of(views))
+            copies, originals = copies + remixed, originals + their_originals
         return _Training(train, copies, originals, self.references.outside)
 
     def _validate(self, name: str, identifier: FusedIdentifier, valid: Examples) -> None:

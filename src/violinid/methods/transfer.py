@@ -22,6 +22,7 @@ from violinid.features.waveform import input_extractors
 from violinid.methods.base import Context, Examples, Identifier, Method
 from violinid.methods.frozen import FrozenStages, FrozenTrack
 from violinid.methods.network import NetworkIdentifier
+from violinid.methods.remixing import Remixing
 from violinid.networks.batches import infer
 from violinid.networks.network import Network
 from violinid.training.fitting import Fitter, remember_neighbours
@@ -54,6 +55,7 @@ class Transfer(Method):
     """Fine-tunes a copy of ``start`` in each fit. ``source`` records its weights, and is None for random ones."""
 
     stops_early = True
+    remixing: Remixing | None = None
 
     def __init__(self, start: Network, source: dict[str, Any] | None, fitter: Fitter) -> None:
         fitter.check(start)
@@ -71,7 +73,9 @@ class Transfer(Method):
     def build(cls, context: Context) -> Self:
         settings = context.settings
         network, source = context.starting_network(settings.model["name"], settings.model["network"])
-        return cls(network, source, Fitter(settings, context.compute, context.folder))
+        method = cls(network, source, Fitter(settings, context.compute, context.folder))
+        method.remixing = Remixing.build(context)
+        return method
 
     @property
     def extractors(self) -> list[Extractor]:
@@ -93,6 +97,8 @@ class Transfer(Method):
         network = copy.deepcopy(self.start)
         network.swap_head(Task(classes))
         network.lineage |= Lineage.of([*train.extracted, *(valid.extracted if valid else ())])
+        if self.remixing:
+            train += self.remixing.of(train, self.extractors)[0]
         best = math.inf
         for phase, (depth, recipe) in self.phases.items():
             if valid is None and self.best_epochs[phase]:

@@ -12,7 +12,7 @@ from omegaconf import DictConfig
 
 from violinid.core.errors import ViolinidError
 from violinid.core.hardware import pick_device
-from violinid.core.settings import DataSettings, EvaluateSettings, Recipe, SplitSettings, TrainerSettings
+from violinid.core.settings import DataSettings, EvaluateSettings, Recipe, RemixSettings, SplitSettings, TrainerSettings
 from violinid.core.user_code import import_files
 from violinid.inference.loading import open_model
 from violinid.inference.model import Model
@@ -49,6 +49,7 @@ class FinetuneOptions(RunOptions, total=False):
 
     pretrained: File
     evaluate: EvaluateSettings | Mapping[str, Any]
+    remix: RemixSettings | Mapping[str, Any]
     refit: bool
 
 

@@ -52,6 +52,8 @@ def _recorded(settings: Settings) -> dict[str, Any]:
             key: values["trainer"][key] for key in ("devices", "num_nodes")
         } | settings.trainer.arguments
         recorded |= {key: values[key] for key in ("training", "augment", "callbacks")}
+    if "remix" in values and settings.model["method"] in ("network", "views"):
+        recorded["remix"] = values["remix"]
     return recorded
 
 

@@ -127,7 +127,7 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
     by_clip = settings.split.by == "clip"
     if not by_clip:
         split_rows(listed, settings.split.by, settings.split.folds, settings.seed, label)  # Fail before the slow part.
-    cache = FeatureCache(Preparation(data.keep, True, data.tracker))
+    cache = FeatureCache(Preparation(data.keep, True, data.tracker, data.separate))
     context = Context(settings, cache, folder, compute_for(settings), partial(starting_network, settings=settings))
     method = method_class(settings.model["method"]).build(context)
     mute = [row.take for row in listed if not (row.take.has_pitch and applicable(method.extractors, row.take))]

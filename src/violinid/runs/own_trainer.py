@@ -47,6 +47,8 @@ def prepare(settings: FinetuneSettings, given: Collection[str]) -> Setup:
     for key in given:
         if key.startswith(FOR_A_RUN) or (key.startswith("trainer") and key not in FOR_THE_MODULES):
             raise ViolinidError(f"{key} would do nothing here: your own Trainer decides that. Leave it out.")
+        if key.startswith("remix"):
+            raise ViolinidError(f"{key} is for `finetune`. With your own Trainer, use augment.accompaniment.")
     if settings.model["method"] != "network" or settings.data.kind != "target":
         raise ViolinidError("Your own Trainer needs a network and recordings of performers, such as model='musicnn'.")
     if "training.tune" in given and settings.training.tune == "head_then_all":

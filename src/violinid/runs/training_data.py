@@ -106,7 +106,7 @@ def _target(settings: Settings, path: Path, backbone: Backbone, compute: Compute
         raise ViolinidError(
             "This needs audio and one split of whole recordings. For folds or clips, use `violinid finetune`."
         )
-    cache = FeatureCache(Preparation(data.keep, True, data.tracker))
+    cache = FeatureCache(Preparation(data.keep, True, data.tracker, data.separate))
     features = cache.get([row.take for row in rows], [Overview(), *extractors])
     tracks = {row.take: WaveTrack(features[row.take], backbone) for row in rows}
     skipped = {str(take): "no playing was found" for take, track in tracks.items() if not track.length}

@@ -18,7 +18,7 @@ def _in_data(settings: Settings) -> Unused:
         if data.path and Path(data.path).expanduser().is_file():
             yield ("data.pattern",), "a manifest names its own columns"
     else:
-        columns = ("pattern", "label", "keep", "tracker", "notes_format", "album_from_tags")
+        columns = ("pattern", "label", "keep", "tracker", "separate", "notes_format", "album_from_tags")
         yield ("split", *(f"data.{name}" for name in columns)), f"data={data.name} is used as it was published"
     if data.name != "etudes":
         yield ("data.without",), "it chooses among the players of data=etudes"
@@ -54,6 +54,8 @@ def _in_other_method(settings: FinetuneSettings, given: Collection[str]) -> Unus
     yield ("training", "callbacks", *loop), f"{name} trains no network"
     if model["method"] in ("statistical", "baseline"):
         yield INFERENCE, f"{name} runs no network"
+    if model["method"] != "views":
+        yield ("remix",), f"{name} makes no training copies"
     if settings.pretrained == "none":
         yield (
             ("model.backbone", *["model.views.embedding"] * bool(model.get("views", {}).get("embedding"))),
