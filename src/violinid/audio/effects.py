@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
-from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn import functional
 
@@ -21,9 +20,11 @@ class RandomDraws:
         self.clips, self.device, self.generator = len(wave), wave.device, generator
 
     def between(self, low: float, high: float, count: int = 1) -> Tensor:
+        """(clips, count), uniform."""
         return low + (high - low) * torch.rand(self.clips, count, device=self.device, generator=self.generator)
 
     def normal(self, count: int) -> Tensor:
+        """(clips, count), standard normal."""
         return torch.randn(self.clips, count, device=self.device, generator=self.generator)
 
 
@@ -35,11 +36,16 @@ def _under(wave: Tensor, other: Tensor, decibels: Tensor) -> Tensor:
     return wave + other * (_rms(wave) / _rms(other) * 10 ** (-decibels / 20))
 
 
-def _filtered(wave: Tensor, response: Callable[[int], Tensor], tail: int = 0) -> Tensor:
-    """The wave times ``response(size)`` in the frequency domain, at its old level."""
-    size = next_fast_len(wave.shape[1] + tail, real=True)
-    size += size % 2
-    result = torch.fft.irfft(torch.fft.rfft(wave, size) * response(size), size)[:, : wave.shape[1]]
+def _filtered(wave: Tensor, response: Callable[[int], Tensor], tail: int, lead: int = 0) -> Tensor:
+    """The wave times ``response(size)``, which rings for ``tail`` samples and ``lead`` ahead, at its old level.
+
+    It goes block by block, as one long transform takes seven times as long.
+    """
+    count, margin = wave.shape[1], tail + lead
+    size = 2 ** math.ceil(math.log2(min(3 * margin, count + margin)))
+    padded = functional.pad(wave, (tail, lead + -count % (size - margin)))
+    blocks = torch.fft.irfft(torch.fft.rfft(padded.unfold(1, size, size - margin)) * response(size)[:, None])
+    result = blocks[:, :, tail : size - lead].flatten(1)[:, :count]
     return result * (_rms(wave) / _rms(result))
 
 
@@ -51,7 +57,12 @@ def _curve(decibels: Tensor, size: int, rate: int) -> Tensor:
     return (torch.lerp(decibels[:, below], decibels[:, below + 1], place - below) * (math.log(10) / 20)).exp()
 
 
+def _shaped(wave: Tensor, decibels: Tensor, rate: int) -> Tensor:
+    return _filtered(wave, lambda size: _curve(decibels, size, rate), rate // 20, rate // 20)
+
+
 def room(wave: Tensor, rate: int, draws: RandomDraws) -> Tensor:
+    """A tail of noise that dies away in 0.2 to 1.6 s."""
     time = torch.arange(int(1.5 * rate), device=wave.device) / rate
     tail = draws.normal(len(time)) * (-6.9 * time / draws.between(0.2, 1.6)).exp() * (time > draws.between(0.003, 0.03))
     impulse = _under((time == 0).float().expand_as(tail), tail, draws.between(-4, 12))
@@ -59,17 +70,20 @@ def room(wave: Tensor, rate: int, draws: RandomDraws) -> Tensor:
 
 
 def eq(wave: Tensor, rate: int, draws: RandomDraws) -> Tensor:
+    """A tilt, and ten bands of up to 7 dB either way."""
     tilt = torch.linspace(-1, 1, 10, device=wave.device) * draws.between(-6, 6)
-    return _filtered(wave, lambda size: _curve(draws.between(-7, 7, 10) + tilt, size, rate), 1024)
+    return _shaped(wave, draws.between(-7, 7, 10) + tilt, rate)
 
 
 def noise(wave: Tensor, rate: int, draws: RandomDraws) -> Tensor:
+    """Hiss or rumble, 20 to 50 dB down."""
     tilt = torch.linspace(0, -1, 2, device=wave.device) * draws.between(0, 40)
-    hiss = _filtered(draws.normal(wave.shape[1]), lambda size: _curve(tilt, size, rate))
+    hiss = _shaped(draws.normal(wave.shape[1]), tilt, rate)
     return _under(wave, hiss, draws.between(20, 50))
 
 
 def gain(wave: Tensor, rate: int, draws: RandomDraws) -> Tensor:
+    """From -12 to 6 dB."""
     return wave * 10 ** (draws.between(-12, 6) / 20)
 
 
@@ -114,4 +128,6 @@ def apply_effects(wave: Tensor, rate: int, probabilities: Mapping[str, float], d
 def through_random_channel(samples: np.ndarray, rate: int, seed: int) -> np.ndarray:
     """The same playing, as if in another room, through another microphone and codec."""
     wave = torch.from_numpy(samples)[None]
-    return apply_effects(wave, rate, CHANNEL, RandomDraws(wave, torch.Generator().manual_seed(seed)))[0].numpy()
+    draws = RandomDraws(wave, torch.Generator().manual_seed(seed))
+    chosen = {name: float(draws.between(0, 1) < chance) for name, chance in CHANNEL.items()}  # Spares the others.
+    return apply_effects(wave, rate, chosen, draws)[0].numpy()
