@@ -161,20 +161,23 @@ class Matched:
     def usual(self, view: str, spans: np.ndarray) -> tuple[Statistics, np.ndarray]:
         """For each of the (windows, 2) spans: the references' summed effects, and how much of them to subtract."""
         window = window_of(self.melody.onsets, spans)
-        sums: dict[str, np.ndarray] = {}
-        served = np.zeros(len(spans))
+        served, shares, parts = np.zeros(len(spans)), [], []
         for reference, match, _ in self.found:
             if (effects := reference.effects.get(view)) is None:
                 continue
-            row = (reference.places * effects.rows).astype(int)
-            first, last = row[match.other].min(), row[match.other].max() + 1
-            pairs = np.bincount(
-                window[match.own] * (last - first) + row[match.other] - first, minlength=len(spans) * (last - first)
-            ).reshape(len(spans), -1)
-            shares = (pairs / np.bincount(row)[first:last].clip(min=1)).astype(np.float32)
+            rows = (reference.places * effects.rows).astype(int)
+            row = rows[match.other]
+            first, last = row.min(), row.max() + 1
+            pairs = np.bincount(window[match.own] * (last - first) + row - first, minlength=len(spans) * (last - first))
+            pairs = pairs.reshape(len(spans), -1)
             served += pairs.sum(1)
-            for name, each in effects.items():
-                sums[name] = sums.get(name, 0) + np.tensordot(shares, each[first:last], 1)
+            shares.append(pairs / np.maximum(np.bincount(rows)[first:last], 1))
+            parts.append({name: each[first:last] for name, each in effects.items()})
+        weights = np.hstack([np.empty((len(spans), 0)), *shares], dtype=np.float32)
+        sums = {
+            name: np.tensordot(weights, np.concatenate([part[name] for part in parts]), 1)
+            for name in (parts[0] if parts else ())
+        }
         notes = np.bincount(window, minlength=len(spans)).clip(min=1)
         covered = np.bincount(window, self.served(), len(spans))
         return Statistics(len(spans), **sums), covered / notes * served / (served + self.own_noise * covered + 1e-9)
