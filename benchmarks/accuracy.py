@@ -19,7 +19,7 @@ import violinid
 from violinid.allocator import keep_pages
 from violinid.data.folder import audio_files
 from violinid.evaluation.metrics import calibration_error, equal_error_rate
-from violinid.inference.model import WEAK_MATCH, Identification
+from violinid.inference.answers import WEAK_MATCH, Identification
 
 Rows = list[dict[str, str]]
 SCALES, OUT, OVERRIDES = Path(sys.argv[1]).resolve() / "cnsm_scales", Path(sys.argv[2]), sys.argv[3:]

@@ -24,7 +24,8 @@ from violinid.evaluation.metrics import equal_error_rate
 from violinid.evaluation.results import SURE
 from violinid.features.cache import FeatureCache
 from violinid.features.overview import Kept
-from violinid.inference.model import Identification, Model
+from violinid.inference.answers import Identification
+from violinid.inference.model import Model
 from violinid.inference.pairs import compare_pairs
 from violinid.methods.base import TakeFeatures
 

@@ -17,7 +17,7 @@ import violinid
 from violinid.audio.effects import through_random_channel
 from violinid.core.parallel import threaded
 from violinid.data.synth import RATE, Piece, Player, perform
-from violinid.inference.model import WEAK_MATCH
+from violinid.inference.answers import WEAK_MATCH
 
 KNOWN, STRANGERS, TAKES = 8, 4, 10
 # How far each trait drifts, in standard deviations over players. A drifting day has a new tempo, violin and room too.

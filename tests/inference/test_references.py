@@ -10,7 +10,7 @@ from helpers import QUICK_NETWORK, json_lines, results, run
 import violinid
 from violinid.analysis.pitch import hz
 from violinid.inference import calibration
-from violinid.inference.model import NO_MATCH
+from violinid.inference.answers import NO_MATCH
 
 RATES = {"ann": 5, "bo": 6, "cy": 7, "di": 5, "ed": 6, "flo": 7, "gus": 6}  # Hz.
 KNOWN, OTHERS = list(RATES)[:3], list(RATES)[3:]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import violinid
+from violinid.inference.answers import WEAK_MATCH
 from violinid.inference.calibration import Calibration, HeldOut
-from violinid.inference.model import WEAK_MATCH
 from violinid.methods.discriminant import Angular, Gaussian
 
 

@@ -37,10 +37,12 @@ class PitchTrack:
 
 
 def hz(midi: np.ndarray) -> np.ndarray:
+    """The frequencies of MIDI pitches, with A at 440 Hz."""
     return 440.0 * 2 ** ((midi - 69) / 12)
 
 
 def to_midi(frequency: np.ndarray) -> np.ndarray:
+    """The MIDI pitches of frequencies in Hz."""
     return 69 + 12 * np.log2(frequency / 440.0)
 
 

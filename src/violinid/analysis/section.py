@@ -140,6 +140,7 @@ class Section:
 
     @cached_property
     def gain(self) -> np.float32:
+        """The factor that brings the playing to the standard loudness."""
         if not self.preparation.normalise:
             return np.float32(1)
         return np.float32(loudness_gain(self._kept_part(self._at(pitch.RATE), pitch.RATE), pitch.RATE))
@@ -212,6 +213,7 @@ def cut(blocks: Iterable[np.ndarray], rate: int, take: Take, preparation: Prepar
 
 
 def sections(take: Take, preparation: Preparation) -> Iterator[Section]:
+    """A take's sections in order, read as they are needed."""
     if take.path:
         rate = decode.probe(take.path).rate
         yield from cut(decode.blocks(take.path, rate, take.start, take.end), rate, take, preparation)

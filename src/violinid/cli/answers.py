@@ -8,9 +8,10 @@ from pathlib import Path
 from violinid.core.errors import ViolinidError, listing
 from violinid.core.parallel import progress
 from violinid.core.user_code import import_files
+from violinid.inference.answers import Identification
 from violinid.inference.extraction import AudioInput
 from violinid.inference.loading import open_model
-from violinid.inference.model import Identification, Model
+from violinid.inference.model import Model
 
 log = logging.getLogger(__name__)
 

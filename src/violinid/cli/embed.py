@@ -13,7 +13,7 @@ from violinid.core import own_files
 from violinid.core.errors import ViolinidError
 from violinid.core.files import write_bytes, write_csv
 from violinid.core.overwrite import check_output, signature, signed
-from violinid.inference.model import NO_VIOLIN, Identification
+from violinid.inference.answers import NO_VIOLIN, Identification
 
 
 def _is_our_archive(path: Path) -> bool:

@@ -18,7 +18,7 @@ from violinid.core.errors import ViolinidError
 from violinid.core.files import write_new
 from violinid.core.take import is_curve
 from violinid.core.times import clock
-from violinid.inference.model import NO_NEW_SESSION, Identification
+from violinid.inference.answers import NO_NEW_SESSION, Identification
 from violinid.inference.timeline import Passage
 from violinid.methods.abilities import UsesTiming
 

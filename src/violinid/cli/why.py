@@ -11,8 +11,9 @@ from violinid.core.errors import ViolinidError
 from violinid.core.files import write_text
 from violinid.core.overwrite import check_output
 from violinid.data.references import read_references
+from violinid.inference.answers import Identification
 from violinid.inference.extraction import AudioInput
-from violinid.inference.model import Identification, Model
+from violinid.inference.model import Model
 
 log = logging.getLogger(__name__)
 

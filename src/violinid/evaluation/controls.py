@@ -1,4 +1,4 @@
-"""What the same split gives to a classifier that does not hear the playing. A method must beat these."""
+"""What the same split gives to a classifier that knows nothing of the playing. A method must beat these."""
 
 import warnings
 from collections.abc import Callable

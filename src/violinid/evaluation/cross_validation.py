@@ -1,4 +1,4 @@
-"""Fitting a method on each fold, and what it then says of the takes that it has not heard."""
+"""Fitting a method on each fold, and what it then says of the takes that it was not fitted on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

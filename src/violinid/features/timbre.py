@@ -33,6 +33,7 @@ def _mels() -> torch.Tensor:
 
 
 def mfcc(power: torch.Tensor, count: int) -> np.ndarray:
+    """(frames, count) cepstral coefficients of (frames, bins) power spectra."""
     return (
         torch.from_numpy(_decibels((power @ _mels()).numpy())) @ audio_functional.create_dct(count, 128, "ortho")
     ).numpy()

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
-from itertools import chain, groupby
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,101 +12,40 @@ from violinid.analysis.annotations import read_regions
 from violinid.analysis.section import Preparation
 from violinid.core.errors import ViolinidError, listing
 from violinid.core.names import folded, tidy
-from violinid.core.parallel import threaded
 from violinid.core.take import Take
 from violinid.data.references import read_references
 from violinid.features.cache import FeatureCache
-from violinid.features.extractor import Extractor, applicable
+from violinid.features.extractor import applicable
 from violinid.features.gestures import Gestures
 from violinid.features.measurements import Measurements
-from violinid.features.overview import Kept, playing_seconds
+from violinid.features.overview import Kept
 from violinid.features.style import Style, style_of
+from violinid.inference.answers import (
+    MARK_REGIONS,
+    NO_MATCH,
+    NO_PAIRS,
+    NO_TIMING,
+    NO_VIOLIN,
+    TOO_COMMON,
+    WEAK_MATCH,
+    Identification,
+    Verification,
+)
 from violinid.inference.calibration import Calibration, Grounds
-from violinid.inference.extraction import AudioInput, Outcome, batched, extract, extract_all
+from violinid.inference.extraction import AudioInput, extract_all
 from violinid.inference.familiarity import TrainingSet
 from violinid.inference.model_file import write_model_file
 from violinid.inference.pairs import compare_pairs
-from violinid.inference.timeline import Passage, Steps, find_turns, passages, step_scores
+from violinid.inference.summaries import Summariser, TakeTotal
+from violinid.inference.timeline import Passage, Steps, find_turns, passages
 from violinid.methods.abilities import DetectsStrangers, Enrols, ScoresClips, UsesReferences, UsesTiming
 from violinid.methods.base import Identifier, TakeFeatures, channel_copy, compact
 from violinid.methods.registry import stored_name
-from violinid.methods.windows import Statistics, Windows
+from violinid.methods.windows import Statistics
 
 Audio = str | PathLike[str] | np.ndarray
 References = str | PathLike[str] | Sequence[str | PathLike[str]] | None
-NO_VIOLIN = "No violin playing was found that the model can judge."
-MARK_REGIONS = "If playing was missed, mark it in a label file and give that with --regions."
 LITTLE_SHARE = 0.25  # Of a take. Where less is found to be playing, the answer says so.
-WEAK_MATCH = "The match is as weak as a stranger's. It may be someone else, or a known player on a different day."
-NO_NEW_SESSION = (
-    "No new recording session was tested, so the data cannot show how this model does in one. "
-    "Expect more mistakes there, and probabilities that are too confident."
-)
-NO_TIMING = "Timing features went unused: they need references that match, or --piece and notes that match that piece."
-NO_MATCH = "The references went unused: they do not play most of this take's notes."
-TOO_COMMON = "Held-out pairs of two players were too often as alike as this."
-NO_PAIRS = "No pairs like this one were held out: by one player and by two, with such references and such music."
-
-
-@dataclass(frozen=True)
-class Identification:
-    """The answer for one take."""
-
-    performer: str | None  # The best match; None if there was nothing to judge by.
-    probabilities: dict[str, float]  # Likeliest first.
-    known: bool | None  # False where it is probably none of them, None where the model cannot tell.
-    likeness: float | None = None  # What ``known`` is decided on: higher is more like a known performer.
-    remarks: list[str] = field(default_factory=list)
-    timeline: list[Passage] = field(default_factory=list)
-    embedding: np.ndarray | None = field(default=None, repr=False, compare=False)
-    familiar: bool | None = None  # Whether the take is like what the model was tested on; None if it has no record.
-    seconds_used: float = 0.0  # Of playing. Onsets alone have none.
-
-    @property
-    def ranking(self) -> list[tuple[str, float]]:
-        """Names with their probabilities, likeliest first."""
-        return list(self.probabilities.items())
-
-
-@dataclass(frozen=True)
-class Verification:
-    """Whether two takes are by one player."""
-
-    similarity: float  # A cosine; where there are references, of what differs from them.
-    probability: float | None  # That one player made both, from even odds; None where the model cannot tell.
-    same: bool | None  # None where there are no grounds to say either.
-    remarks: list[str] = field(default_factory=list)
-
-
-class _Summary(NamedTuple):
-    """A take, or a section of one."""
-
-    windows: Windows
-    traits: Statistics  # One row, with ``seconds`` of playing and whatever familiarity is judged by.
-    steps: Steps | None = None  # For a timeline.
-    searched: float = 0.0  # The seconds in which playing was looked for; 0 where the user marked it.
-
-
-class _Take(NamedTuple):
-    """The sum of a take's sections."""
-
-    total: Statistics
-    traits: Statistics
-    steps: list[Steps]
-    searched: float
-
-
-def _summed(parts: Iterable[_Summary | ViolinidError]) -> _Take | ViolinidError:
-    total = traits = Statistics(0)
-    steps, searched = [], 0.0
-    for part in parts:
-        if isinstance(part, ViolinidError):
-            return part
-        total = Statistics.stacked([total, part.windows.stats]).total()
-        traits = Statistics.stacked([traits, part.traits]).total()
-        steps += [part.steps] if part.steps else []
-        searched += part.searched
-    return _Take(total, traits, steps, searched)
 
 
 @dataclass(frozen=True)
@@ -135,8 +72,8 @@ class Model:
         return self.identifier.pieces if isinstance(self.identifier, UsesTiming) else ()
 
     @property
-    def _extractors(self) -> list[Extractor]:
-        return [*self.identifier.extractors, *[Gestures()] * bool(self.training_set)]
+    def _summariser(self) -> Summariser:
+        return Summariser(self.identifier, self.preparation, self.training_set)
 
     @property
     def _candidates(self) -> list[int]:
@@ -201,31 +138,6 @@ class Model:
             else AudioInput.from_array(take, np.asarray(audio), rate)
         )
 
-    def _summarise(self, extracted: Sequence[TakeFeatures], timeline: bool = False) -> list[_Summary]:
-        traits = (
-            self.training_set.traits(features)
-            if self.training_set
-            else Statistics(1, seconds=np.array([playing_seconds(features)]))
-            for _, features in extracted
-        )
-        steps = (step_scores(self.identifier, each) if timeline else None for each in extracted)
-        searched = (
-            float(np.sum(features.get("seconds", 0))) if take.regions is None and not take.notes else 0.0
-            for take, features in extracted
-        )
-        return list(map(_Summary, self.identifier.summarise(extracted), traits, steps, searched))
-
-    def _summarised(self, timeline: bool, group: list[Outcome]) -> list[tuple[int, _Summary | ViolinidError]]:
-        summaries = iter(self._summarise([each for _, each in group if isinstance(each, TakeFeatures)], timeline))
-        return [(number, next(summaries) if isinstance(each, TakeFeatures) else each) for number, each in group]
-
-    def _summaries(
-        self, sounds: Sequence[AudioInput], timeline: bool
-    ) -> Iterator[tuple[int, _Summary | ViolinidError]]:
-        whole = any(sound.take.piece for sound in sounds)  # Alignment needs the entire performance.
-        outcomes = extract(sounds, self.preparation, self._extractors, whole)
-        return chain.from_iterable(threaded(partial(self._summarised, timeline), batched(outcomes)))
-
     def _referenced(self, total: Statistics) -> bool:
         return isinstance(self.identifier, UsesReferences) and bool(self.identifier.referenced(total)[0])
 
@@ -233,18 +145,14 @@ class Model:
         novelty = self.training_set.novelty(traits) if self.training_set else None
         return self.calibration.grounds(novelty, self._referenced(total))
 
-    def _takes(self, sounds: Sequence[AudioInput], timeline: bool = False) -> Iterator[_Take | ViolinidError]:
-        for _, own in groupby(self._summaries(sounds, timeline), key=lambda summary: summary[0]):
-            yield _summed(summary for _, summary in own)
-
-    def _timeline(self, sound: AudioInput, take: _Take) -> list[Passage]:
+    def _timeline(self, sound: AudioInput, take: TakeTotal) -> list[Passage]:
         """Each turn is analysed alone, as a section's tuning, level and mean spectrum would blur two players.
 
         One turn says little about whether a player is known, so all the turns that match one player decide that.
         """
 
-        def analysed(turns: list[np.ndarray]) -> Iterator[_Take]:
-            for part in [take] if len(turns) == 1 else self._takes([sound.part(turn) for turn in turns]):
+        def analysed(turns: list[np.ndarray]) -> Iterator[TakeTotal]:
+            for part in [take] if len(turns) == 1 else self._summariser.takes([sound.part(turn) for turn in turns]):
                 if isinstance(part, ViolinidError):
                     raise part
                 yield part
@@ -269,7 +177,7 @@ class Model:
                 names[turn] = None if answer.known is False else name, probability * share
         return passages(turns, names)
 
-    def _decide(self, take: _Take, sound: AudioInput) -> Identification:
+    def _decide(self, take: TakeTotal, sound: AudioInput) -> Identification:
         if not self.identifier.has_evidence(take.total)[0]:
             even = dict.fromkeys(self.candidates or self.classes, 1 / len(self._candidates))
             remarks = [NO_VIOLIN, *[MARK_REGIONS] * bool(take.searched), *self._unused(take.total)]
@@ -325,7 +233,7 @@ class Model:
         """An answer or an error for each, in order, using every core."""
         listed = [sound if isinstance(sound, AudioInput) else self.audio_input(sound) for sound in sounds]
         model = self.with_references(references)
-        for sound, take in zip(listed, model._takes(listed, timeline), strict=True):
+        for sound, take in zip(listed, model._summariser.takes(listed, timeline), strict=True):
             yield take if isinstance(take, ViolinidError) else model._decide(take, sound)
 
     def identify(
@@ -366,7 +274,7 @@ class Model:
         model, sounds = self.with_references(references), [self.audio_input(each, rate) for each in (first, second)]
         extracted = extract_all(sounds, self.preparation, [Gestures(), *self.identifier.extractors])
         grounds, embeddings = [], []
-        for audio, (windows, traits, *_) in zip((first, second), model._summarise(extracted), strict=True):
+        for audio, (windows, traits, *_) in zip((first, second), model._summariser.each(extracted), strict=True):
             if not self.identifier.has_evidence(total := windows.stats.total())[0]:
                 raise ViolinidError(f"{'The array' if isinstance(audio, np.ndarray) else audio}: {NO_VIOLIN}")
             grounds.append(model._grounds(total, traits))

@@ -6,8 +6,9 @@ from pathlib import Path
 from violinid.core.errors import ViolinidError
 from violinid.features.measurements import Measurements
 from violinid.features.style import MEASURES, Style, style_of
+from violinid.inference.answers import NO_VIOLIN, Identification
 from violinid.inference.extraction import extract_all
-from violinid.inference.model import NO_VIOLIN, Identification, Model
+from violinid.inference.model import Model
 from violinid.report import figures
 from violinid.report.habits import difference, median_rows
 from violinid.report.page import render

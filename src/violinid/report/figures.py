@@ -60,6 +60,7 @@ def bars(
     fills: Sequence[str],
     axis: str,
 ) -> Markup:
+    """One bar a name, with its interval where it has one."""
     with drawing(7.5, 0.7 + 0.27 * len(names)) as figure:
         axes = figure.subplots()
         axes.barh(range(len(names)), values, color=fills, height=0.65)
@@ -73,6 +74,7 @@ def bars(
 
 
 def learning_curves(histories: Mapping[str, list[dict[str, float]]]) -> Markup:
+    """Each fit's loss and score by epoch."""
     with drawing(7.5, 2.8) as figure:
         for axes, (key, title) in zip(
             figure.subplots(1, 2),
@@ -121,6 +123,7 @@ def embedding_map(embeddings: np.ndarray, labels: np.ndarray, classes: Sequence[
 
 
 def feature_densities(features: Mapping[str, tuple[np.ndarray, np.ndarray]], classes: Sequence[str]) -> Markup:
+    """One panel a feature, from its grid and (classes, grid) densities."""
     rows = -(-len(features) // 3)
     with drawing(7.5, max(1.7 * rows, 2.8)) as figure:
         for number, (name, (grid, curves)) in enumerate(features.items(), 1):

@@ -34,6 +34,7 @@ def drawing(width: float, height: float) -> Iterator[Figure]:
 
 
 def svg(figure: Figure) -> Markup:
+    """The figure as an element to put in a page."""
     text = io.StringIO()
     figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return Markup(text.getvalue()[text.getvalue().index("<svg") :])
@@ -45,10 +46,12 @@ def svg_file(figure: str, comment: str) -> str:
 
 
 def as_score(value: float | None) -> str:
+    """Three decimals, or a dash for none."""
     return "–" if value is None else f"{value:.3f}"
 
 
 def render(template: str, **values: Any) -> str:
+    """A page from one of templates/. Values are escaped unless they are Markup."""
     environment = Environment(
         loader=PackageLoader("violinid.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )

@@ -10,9 +10,10 @@ from violinid.audio.dsp import joined
 from violinid.core.errors import ViolinidError
 from violinid.core.times import clock
 from violinid.features.note_table import note_table
+from violinid.inference.answers import NO_NEW_SESSION, Identification
 from violinid.inference.evidence import Evidence, weigh
 from violinid.inference.extraction import AudioInput
-from violinid.inference.model import NO_NEW_SESSION, Identification, Model
+from violinid.inference.model import Model
 from violinid.report import figures
 from violinid.report.page import render
 from violinid.report.viewer import Lane, bars_lane, curves_lane, notes_lane, seconds_of, viewer

@@ -32,8 +32,9 @@ from violinid.features.gestures import Gestures
 from violinid.features.measurements import Measurements
 from violinid.features.overview import Kept, Overview, playing_seconds
 from violinid.features.style import style_of
+from violinid.inference.answers import NO_NEW_SESSION
 from violinid.inference.calibration import Calibration
-from violinid.inference.model import NO_NEW_SESSION, Model
+from violinid.inference.model import Model
 from violinid.methods.base import Context, Method, TakeFeatures
 from violinid.methods.registry import method_class
 from violinid.runs.common import compute_for, data_path, describe_run

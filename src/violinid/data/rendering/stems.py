@@ -67,7 +67,7 @@ def _other_line(curves: Sequence[np.ndarray], low: int, high: int, rng: np.rando
 
 
 def _demo_violin(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """A take from the demo's plainer synthesiser, and where it plays. The demo must be heard as a violin too."""
+    """A take from the demo's plainer synthesiser, and where it plays. The demo must count as a violin too."""
     player = synth.Player.cast(8, rng)[0]
     player = replace(player, vibrato_cents=player.vibrato_cents * rng.choice([0, 1, 1]))
     beat = 0.2 * 8 ** rng.random()
