@@ -21,8 +21,9 @@ def curves(tmp_path_factory):
 
 @pytest.mark.parametrize("given", ["takes", "takes.csv"])
 def test_curves_alone_train_a_model_that_names_new_curves(curves, given, tmp_path):
-    run("finetune", curves / given, "pretrained=none", "split.folds=2", f"hydra.run.dir={tmp_path}")
+    run("finetune", curves / given, "split.folds=2", f"hydra.run.dir={tmp_path}")
     assert results(tmp_path)["recording"]["macro_f1"] == 1
+    assert results(tmp_path)["pretrained"]["pretrained"] == "none"  # No weights for sound are fetched.
     new = [write_curve(tmp_path / "new" / f"{player}.f0.csv", player, 99) for player in VIBRATOS]
     answers = json_lines(run("identify", tmp_path / "model.ckpt", *new, "--json"))
     assert [answer["performer"] for answer in answers] == list(VIBRATOS)

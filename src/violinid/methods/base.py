@@ -131,6 +131,7 @@ class Context:
     # From a backbone's name and arguments to the network that `pretrained` asks for, and a record of its source.
     # Other `settings=` may name other weights.
     starting_network: Callable[..., tuple[Network, dict[str, Any] | None]]
+    has_audio: bool = True  # False for a set of pitch curves or onsets.
 
     def own_settings(self, kind: Callable[..., Parsed]) -> Parsed:
         """The settings under ``model`` as ``kind``, for a method that uses no network."""

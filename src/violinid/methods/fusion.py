@@ -125,7 +125,7 @@ class Fusion(Method):
                 views.append((ContourView.build(context), float(weight)))
             elif name != "embedding":
                 views.append((VIEWS[name](), float(weight)))
-            elif settings.pretrained != "none":
+            elif settings.pretrained != "none" and context.has_audio:
                 network, source = context.starting_network(settings.model["backbone"], {})
                 views.append((Embedding(network, context.compute), float(weight)))
         method = cls(views, int(settings.model["copies"]), context.cache, settings.seed)
