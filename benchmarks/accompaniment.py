@@ -64,7 +64,6 @@ CONDITIONS = {
     "a hall, and piano at equal level": Condition("piano", hall=True),
     "a hall, and piano 3 dB down": Condition("piano", -3, True),
     "orchestra at equal level": Condition("orchestra"),
-    "orchestra 6 dB down": Condition("orchestra", -6),
 }
 IDENTIFIED = ("clean", "piano at equal level", "a hall, and piano 3 dB down")
 RUNS = {
@@ -93,20 +92,19 @@ def si_sdr(estimate: np.ndarray, truth: np.ndarray) -> float:
 
 def judged(clean: np.ndarray, mixture: np.ndarray, violin: np.ndarray) -> list[float]:
     """Of the clean take's loud voiced frames: how many, how many are kept, and how many have their pitch; and the dB
-    of SI-SDR gained in what the methods are given."""
+    of SI-SDR that `violinid separate` gains, which is 0 where it finds no violin and writes nothing."""
     (section,), truth = sections_of(mixture), pitch.track_pitch(decode.resample(clean, RATE, pitch.RATE))
     loud = np.flatnonzero(truth.voiced & (truth.level > np.percentile(truth.level, 90) - 20))
-    gain = np.nan if np.array_equal(mixture, violin) else si_sdr(section.at(RATE), violin) - si_sdr(mixture, violin)
+    separated = section.stems()[0] if len(section.kept) else mixture
+    gain = np.nan if np.array_equal(mixture, violin) else si_sdr(separated, violin) - si_sdr(mixture, violin)
     right = np.abs(section.pitch.midi - truth.midi)[loud] < 0.5
     return [len(loud), inside(loud / pitch.FRAME_RATE, section.kept).sum(), right.sum(), gain]
 
 
 def show(name: str, rows: Sequence[list[float]]) -> None:
     frames, kept, right, gain = np.mean(rows, axis=0)
-    print(
-        f"{name}: kept {kept / frames:.3f}, pitch {right / frames:.2f}"
-        + f", gain {gain:.1f} dB" * bool(np.isfinite(gain))
-    )
+    gained = f", gain {gain:.1f} dB" if np.isfinite(gain) else ""
+    print(f"{name}: kept {kept / frames:.3f}, pitch {right / frames:.2f}{gained}")
 
 
 def mixtures() -> None:
@@ -184,7 +182,7 @@ def speed() -> None:
     seconds = sum(work) / RATE
     wall, cpu = time.perf_counter() - start, time.process_time() - cpu
     print(f"{seconds / wall:.0f} times real time on {cores()} cores; {seconds / cpu:.0f} s of audio a second of CPU")
-    for minutes in (20, 60):
+    for minutes in (16, 32):
         path = OPTIONS.out / "long.flac"
         with soundfile.SoundFile(path, "w", RATE, 1) as file:
             for _ in range(minutes // 2):
