@@ -87,7 +87,7 @@ def test_scraps_and_silence_give_finite_stems(samples, duet):
 
 def test_loading_the_weights_leaves_the_random_stream_alone():
     state = torch.get_rng_state()
-    with_shipped_weights.__wrapped__(separator.Separator, "separator")
+    with_shipped_weights.__wrapped__(separator.Separator, "separator", torch.device("cpu"))
     assert torch.equal(torch.get_rng_state(), state)
 
 

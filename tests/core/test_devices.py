@@ -5,6 +5,7 @@ import threading
 from contextlib import nullcontext
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from helpers import BACKBONES, SMALL, json_lines, run, small
@@ -13,10 +14,15 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 from violinid import ViolinidError
 from violinid.accelerate.swap import accelerate, running_copy
+from violinid.analysis.section import Preparation, cut
+from violinid.audio.accompanist import accompany
+from violinid.audio.acoustics import at_level
 from violinid.core import hardware
 from violinid.core.hardware import Compute, pick_device
 from violinid.core.parallel import threaded
 from violinid.core.settings import EFFECTS
+from violinid.core.take import Take
+from violinid.data.synth import RATE, Piece, Player, perform
 from violinid.networks.batches import infer
 from violinid.training.augmentation import augment
 
@@ -112,6 +118,21 @@ def test_a_gpu_computes_what_the_cpu_does(name):
     torch.testing.assert_close(
         infer(running_copy(network, exact), batch.numpy(), exact), expected, atol=1e-3, rtol=1e-3
     )
+
+
+@needs_gpu
+def test_a_gpu_tracks_finds_and_separates_the_violin_as_the_cpu_does():
+    rng = np.random.default_rng(0)
+    violin = perform(Player(), Piece.compose(30, rng, lowest=62), rng).samples
+    mixture = violin + at_level(accompany(len(violin), RATE, rng), violin, 0)
+    on_cpu, on_gpu = (
+        next(cut([mixture], RATE, Take(None), Preparation(device=Compute(pick_device(name)).analysis_device)))
+        for name in ("cpu", "gpu")
+    )
+    np.testing.assert_allclose(on_gpu.kept, on_cpu.kept, atol=0.05)
+    assert np.mean(np.abs(on_gpu.pitch.midi - on_cpu.pitch.midi)[on_cpu.pitch.voiced] < 0.01) > 0.99
+    rest, expected = on_gpu.stems()[1], on_cpu.stems()[1]
+    assert (rest - expected).std() < 0.02 * expected.std()
 
 
 @needs_gpu

@@ -21,9 +21,9 @@ MEMBERS = ("detector_even", "detector_concert")  # On real audio each makes mist
 
 
 @cache
-def _bands() -> Tensor:
+def _bands(device: torch.device) -> Tensor:
     bank = mel_bank(pitch.FFT, pitch.RATE, BANDS, "htk", 30, pitch.HIGHEST_HZ)
-    return bank / bank.sum(0)
+    return (bank / bank.sum(0)).to(device)
 
 
 def _step(values: np.ndarray) -> np.ndarray:
@@ -32,15 +32,15 @@ def _step(values: np.ndarray) -> np.ndarray:
 
 def detector_features(power: Tensor, track: pitch.PitchTrack) -> np.ndarray:
     """(frames, FEATURES), from the tracker's spectra and its track. They do not depend on the recording's level."""
-    level = track.level[:, None]
+    level, bank = track.level[:, None], _bands(power.device)
     partials = np.nan_to_num(track.partials - level, nan=-RANGE_DB).clip(min=-RANGE_DB)
     clarity = np.nan_to_num(track.partials - track.valleys).clip(-10, 50)
-    bands = (10 * (power @ _bands() + 1e-14).log10().numpy() - level).clip(-RANGE_DB - 10, 20)
+    bands = (10 * (power @ bank + 1e-14).log10().numpy(force=True) - level).clip(-RANGE_DB - 10, 20)
     # Each band's mean in dB lies on its floor, between the partials, where other instruments and noise show.
-    floors = ((10 * (power + 1e-14).log10() @ _bands()).numpy() - level).clip(-RANGE_DB - 10, 20)
+    floors = ((10 * (power + 1e-14).log10() @ bank).numpy(force=True) - level).clip(-RANGE_DB - 10, 20)
     # One string's partials are exact multiples. A piano's are stretched, and a section's disagree.
     expected = pitch.hz(track.midi)[:, None] * np.arange(1, pitch.PARTIALS + 1)
-    mistuning = np.abs(pitch.peaks(power.numpy(), expected)[0] - expected) * np.isfinite(track.partials)
+    mistuning = np.abs(pitch.peaks(power.numpy(force=True), expected)[0] - expected) * np.isfinite(track.partials)
     step = _step(track.midi)
     columns = [
         partials / 20 + 1.5,
@@ -99,9 +99,9 @@ class Detection(NamedTuple):
 
 def detect(power: Tensor, track: pitch.PitchTrack) -> Detection:
     """What the shipped detector finds in the tracker's (frames, bins) spectra and their track."""
-    features = torch.from_numpy(detector_features(power, track))[None]
+    features = torch.from_numpy(detector_features(power, track))[None].to(power.device)
     with torch.inference_mode():
-        logits = torch.cat([with_shipped_weights(Detector, name)(features) for name in MEMBERS])
-        recital = with_shipped_weights(Detector, "detector_recital")(features)[0, :, 0]
-    violin, others = logits.mean(0).numpy().T
-    return Detection(violin, others, recital.numpy())
+        logits = torch.cat([with_shipped_weights(Detector, name, power.device)(features) for name in MEMBERS])
+        recital = with_shipped_weights(Detector, "detector_recital", power.device)(features)[0, :, 0]
+    violin, others = logits.mean(0).numpy(force=True).T
+    return Detection(violin, others, recital.numpy(force=True))

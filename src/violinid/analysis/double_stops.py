@@ -6,7 +6,7 @@ from scipy.ndimage import median_filter
 
 from violinid.analysis import pitch
 from violinid.analysis.viterbi import best_path
-from violinid.audio.dsp import runs
+from violinid.audio.dsp import chunks, runs
 
 NARROWEST, WIDEST = 2.5, 17.0  # Semitones: from a minor third to a tenth.
 LEAST_SALIENCE = 0.14  # Of the upper voice, once the lower is struck out.
@@ -21,13 +21,13 @@ def _second_salience(power: torch.Tensor, midi: torch.Tensor) -> torch.Tensor:
     """(frames, candidates) salience of what is left when the partials of ``midi`` are struck out."""
     whitened = pitch.whiten(power)
     fundamental = 440 * 2 ** ((midi[:, None] - 69) / 12)
-    frequency = torch.arange(power.shape[1]) * pitch.BIN_HZ
+    frequency = torch.arange(power.shape[1], device=power.device) * pitch.BIN_HZ
     free = (frequency - (frequency / fundamental).round_() * fundamental).abs_() > 2.5 * pitch.BIN_HZ
     floor = (whitened * free).sum(1, keepdim=True) / free.sum(1, keepdim=True)
     # Lower voices compete too, or their overtones would pass for a voice above.
-    interval = (torch.from_numpy(pitch.CANDIDATES).float() - midi[:, None]).abs_()
+    interval = (torch.from_numpy(pitch.CANDIDATES).to(midi) - midi[:, None]).abs_()
     possible = (interval > NARROWEST) & (interval < WIDEST) & ((interval - 12).abs() > 0.6)
-    return ((whitened - floor) * free) @ pitch.combs() * possible
+    return ((whitened - floor) * free) @ pitch.combs(power.device) * possible
 
 
 def _level(power: np.ndarray, frames: np.ndarray, midi: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -40,17 +40,17 @@ def _level(power: np.ndarray, frames: np.ndarray, midi: np.ndarray, other: np.nd
 
 def upper_voice(power: torch.Tensor, track: pitch.PitchTrack) -> pitch.PitchTrack:
     """``track``, moved up wherever a second voice is held above it. Octaves stay on their lower note."""
-    chunks = zip(power.split(512), torch.from_numpy(track.midi).float().split(512), strict=True)
-    salience = torch.cat([_second_salience(*chunk) for chunk in chunks]).numpy()
+    parts = map(_second_salience, chunks(power), chunks(torch.from_numpy(track.midi).to(power)))
+    salience, spectra = torch.cat(list(parts)).numpy(force=True), power.numpy(force=True)
     path = best_path(salience, pitch.STEP_COST, pitch.JUMP_COST)
     upper, strength = pitch.CANDIDATES[path], salience[np.arange(len(path)), path]
     strength[upper < track.midi] = 0
     frames = np.flatnonzero(track.voiced & (strength > LEAST_SALIENCE))
     voices = upper[frames], track.midi[frames]
-    level = _level(power.numpy(), frames, *voices)
-    earlier = [_level(power.numpy(), (frames - back).clip(min=0), *voices) for back in EARLIER_FRAMES]
+    level = _level(spectra, frames, *voices)
+    earlier = [_level(spectra, (frames - back).clip(min=0), *voices) for back in EARLIER_FRAMES]
     held = np.zeros(len(path), bool)
-    held[frames] = (level > _level(power.numpy(), frames, *voices[::-1]) - BALANCE_DB) & (
+    held[frames] = (level > _level(spectra, frames, *voices[::-1]) - BALANCE_DB) & (
         level > np.max(earlier, axis=0) - FADED_DB
     )
     held = median_filter(held, 7)
@@ -64,7 +64,7 @@ def upper_voice(power: torch.Tensor, track: pitch.PitchTrack) -> pitch.PitchTrac
         chosen[first:last] = chosen[first:last].any()
     if not chosen.any():
         return track
-    moved = pitch.measure(power.numpy()[chosen], upper[chosen], track.salience[chosen])
+    moved = pitch.measure(spectra[chosen], upper[chosen], track.salience[chosen])
     columns = {name: values.copy() for name, values in vars(track).items()}
     for name, values in columns.items():
         values[chosen] = getattr(moved, name)

@@ -8,7 +8,8 @@ import torch
 from torch.nn import functional
 
 from violinid.analysis.viterbi import best_path
-from violinid.audio.dsp import power_spectra
+from violinid.audio.dsp import chunks, power_spectra
+from violinid.core.hardware import CPU
 
 RATE = 16_000
 HOP = 160
@@ -47,7 +48,7 @@ def to_midi(frequency: np.ndarray) -> np.ndarray:
 
 
 @cache
-def combs() -> torch.Tensor:
+def combs(device: torch.device) -> torch.Tensor:
     """(bins, candidates) templates: a lobe at each partial and a trough between, which deters octave errors."""
     frequency = np.arange(FFT // 2 + 1)[:, None] * BIN_HZ
     partial = frequency / hz(CANDIDATES)
@@ -56,21 +57,21 @@ def combs() -> torch.Tensor:
     lobes = np.exp(-0.5 * (offset / spread) ** 2) * (partial > 0.5)
     weight = (partial > 0.5) * (partial < 20.5) * (frequency < HIGHEST_HZ) / np.maximum(partial, 1) ** 0.4
     templates = weight * (lobes - (weight * lobes).sum(0) / weight.sum(0))
-    return torch.from_numpy(templates / np.linalg.norm(templates, axis=0)).float()
+    return torch.from_numpy(templates / np.linalg.norm(templates, axis=0)).float().to(device)
 
 
 @cache
-def _envelope() -> tuple[torch.Tensor, torch.Tensor]:
+def _envelope(device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
     """Matrices from bins to a few broad bands and back, whose product smooths a spectrum."""
     bins = np.arange(FFT // 2 + 1)[:, None]
     bands = np.maximum(1 - np.abs(bins - np.arange(0, FFT // 2 + 1, 32)) / 32, 0)
-    return torch.from_numpy(bands / bands.sum(0)).float(), torch.from_numpy(bands.T).float()
+    return torch.from_numpy(bands / bands.sum(0)).float().to(device), torch.from_numpy(bands.T).float().to(device)
 
 
 def whiten(power: torch.Tensor) -> torch.Tensor:
     """(frames, bins) spectra of unit length, less their broad shape, ready to be matched with ``combs``."""
     compressed = power.sqrt().sqrt_()
-    to_bands, to_bins = _envelope()
+    to_bands, to_bins = _envelope(power.device)
     # Whitening lets the violin's upper partials count against louder, duller instruments.
     whitened = compressed / (compressed @ to_bands @ to_bins + 0.02 * compressed.mean(1, keepdim=True) + 1e-6)
     whitened[:, : round(150 / BIN_HZ)] = 0
@@ -112,16 +113,16 @@ def measure(power: np.ndarray, midi: np.ndarray, salience: np.ndarray) -> PitchT
     return PitchTrack(midi + correction[:, 0], voiced, salience, level, partials, valleys, bass)
 
 
-def spectra(samples: np.ndarray) -> torch.Tensor:
+def spectra(samples: np.ndarray, device: torch.device = CPU) -> torch.Tensor:
     """(frames, bins) power of 16 kHz audio, as the tracker needs it."""
-    return power_spectra(samples, WINDOW, HOP, FFT)
+    return power_spectra(samples, WINDOW, HOP, FFT, device)
 
 
 def follow(power: torch.Tensor) -> PitchTrack:
     """Follow the most salient harmonic sound through ``spectra``."""
-    salience = torch.cat([whiten(chunk) @ combs() for chunk in power.split(512)]).numpy()
+    salience = torch.cat([whiten(chunk) @ combs(power.device) for chunk in chunks(power)]).numpy(force=True)
     path = best_path(salience, STEP_COST, JUMP_COST)
-    return measure(power.numpy(), CANDIDATES[path], salience[np.arange(len(path)), path])
+    return measure(power.numpy(force=True), CANDIDATES[path], salience[np.arange(len(path)), path])
 
 
 def track_pitch(samples: np.ndarray) -> PitchTrack:

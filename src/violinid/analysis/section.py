@@ -1,10 +1,12 @@
 """A take is analysed in sections of about two minutes, so that memory does not grow with its length."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from violinid.analysis import pitch, presence
@@ -21,6 +23,7 @@ from violinid.audio.effects import through_random_channel
 from violinid.audio.loudness import loudness_gain
 from violinid.audio.remix import remixed
 from violinid.core.errors import require_choice
+from violinid.core.hardware import CPU
 from violinid.core.take import Take
 
 SECTION_SECONDS = 120
@@ -34,6 +37,7 @@ class Preparation:
     normalise: bool = True
     tracker: str = "comb"
     separate: bool | None = None  # Whether an accompaniment is taken out; by default only where a violin is kept.
+    device: torch.device = field(default=CPU, compare=False, repr=False)  # Of tracking, detection and separation.
 
     def __post_init__(self) -> None:
         require_choice("data.keep", self.keep, ("violin", "sound", "all"))
@@ -43,6 +47,10 @@ class Preparation:
     def separates(self) -> bool:
         """Whether the violin is taken out of the mix wherever others play with it."""
         return self.keep == "violin" if self.separate is None else self.separate
+
+    def state(self) -> dict[str, Any]:
+        """What a model file keeps of it."""
+        return {name: value for name, value in asdict(self).items() if name != "device"}
 
 
 AS_RECORDED = Preparation("all", normalise=False)
@@ -101,13 +109,13 @@ class Section:
             return track_with_curve(self._curve, samples)
         if self.preparation.tracker == "melodia":
             return track_with_melodia(samples)
-        power = pitch.spectra(samples)
+        power = pitch.spectra(samples, self.preparation.device)
         return upper_voice(power, pitch.follow(power))
 
     @cached_property
     def _salient(self) -> tuple[Tensor, pitch.PitchTrack]:
         """The mixture's spectra, and its most salient line."""
-        power = pitch.spectra(self._mixture_at(pitch.RATE))
+        power = pitch.spectra(self._mixture_at(pitch.RATE), self.preparation.device)
         return power, pitch.follow(power)
 
     @cached_property
@@ -131,7 +139,7 @@ class Section:
         if not amount.any():
             return None
         guide = self._salient[1] if self._curve is None else self._mixture_pitch
-        return accompaniment_of(self._mixture_at(pitch.RATE), guide, amount)
+        return accompaniment_of(self._mixture_at(pitch.RATE), guide, amount, self.preparation.device)
 
     def _kept_part(self, samples: np.ndarray, rate: int) -> np.ndarray:
         return np.concatenate(

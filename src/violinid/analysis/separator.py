@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from violinid.analysis import pitch
 from violinid.analysis.shipped import with_shipped_weights
+from violinid.core.hardware import CPU
 
 WINDOW, HOP = 1280, 2 * pitch.HOP  # 80 ms tells a piano's partials from the violin's.
 BINS, BIN_HZ = WINDOW // 2, pitch.RATE / WINDOW
@@ -28,7 +29,7 @@ def spectrogram(samples: Tensor) -> Tensor:
 
 def _shifted(values: Tensor, frames: int) -> Tensor:
     """Each frame's value ``frames`` earlier along axis 1, with the ends held."""
-    return values[:, (torch.arange(values.shape[1]) - frames).clamp(0, values.shape[1] - 1)]
+    return values[:, (torch.arange(values.shape[1], device=values.device) - frames).clamp(0, values.shape[1] - 1)]
 
 
 def separator_features(spectra: Tensor, midi: Tensor, salience: Tensor) -> Tensor:
@@ -39,7 +40,7 @@ def separator_features(spectra: Tensor, midi: Tensor, salience: Tensor) -> Tenso
     usual = functional.avg_pool1d(power.mean(2)[:, None], 41, 1, 20, count_include_pad=False).mT + 1e-12
     fundamental = 440 * 2 ** ((midi - 69) / 12)
     now, before, after = (_shifted(fundamental, frames)[:, ::2, None] for frames in (0, 2, -2))
-    frequency = torch.arange(BINS) * BIN_HZ
+    frequency = torch.arange(BINS, device=spectra.device) * BIN_HZ
     number = (frequency / now).round().clamp(min=1)
     distance = (frequency - number * now).abs()
     # Vibrato widens a partial by as much as it moves within the window.
@@ -100,20 +101,24 @@ class Separator(nn.Module):
         return (outputs[..., ::2].float() + outputs[..., 1::2] * features[..., 1]).sigmoid()
 
 
-def accompaniment_of(samples: np.ndarray, track: pitch.PitchTrack, amount: np.ndarray) -> np.ndarray:
+def accompaniment_of(
+    samples: np.ndarray, track: pitch.PitchTrack, amount: np.ndarray, device: torch.device = CPU
+) -> np.ndarray:
     """All but the violin in 16 kHz audio, scaled by ``amount``, which runs from 0 to 1 every 10 ms."""
-    network = with_shipped_weights(Separator, "separator")
+    network = with_shipped_weights(Separator, "separator", device)
     midi, salience, amounts = (
-        torch.tensor(each, dtype=torch.float32)[None] for each in (track.midi, track.salience, amount)
+        torch.tensor(each, dtype=torch.float32, device=device)[None] for each in (track.midi, track.salience, amount)
     )
+    chunk = CHUNK_FRAMES if device == CPU else 8 * CHUNK_FRAMES  # Short chunks stay in a CPU's cache.
     with torch.inference_mode():
-        spectra = spectrogram(torch.from_numpy(samples)[None])
+        spectra = spectrogram(torch.from_numpy(samples)[None].to(device))
         rest = torch.zeros_like(spectra)
-        for first in range(0, spectra.shape[1], CHUNK_FRAMES):  # Chunks stay in the CPU's cache.
-            start, last = max(first - CONTEXT_FRAMES, 0), first + CHUNK_FRAMES
+        for first in range(0, spectra.shape[1], chunk):
+            start, last = max(first - CONTEXT_FRAMES, 0), first + chunk
             stop, own = last + CONTEXT_FRAMES, amounts[:, 2 * first : 2 * last : 2, None]
             if own.any():
                 guide = midi[:, 2 * start : 2 * stop], salience[:, 2 * start : 2 * stop]
                 mask = network(separator_features(spectra[:, start:stop], *guide))[:, first - start : last - start]
                 rest[:, first:last, :BINS] = spectra[:, first:last, :BINS] * (own * (1 - mask))
-        return torch.istft(rest[0].T, WINDOW, HOP, window=torch.hann_window(WINDOW), length=len(samples)).numpy()
+        window = torch.hann_window(WINDOW, device=device)
+        return torch.istft(rest[0].T, WINDOW, HOP, window=window, length=len(samples)).numpy(force=True)

@@ -12,10 +12,10 @@ FOLDER = Path(__file__).parent / "weights"
 
 
 @cache
-def with_shipped_weights(kind: type[nn.Module], name: str) -> nn.Module:
-    """The network trained as ``name``, on the CPU and ready for inference."""
+def with_shipped_weights(kind: type[nn.Module], name: str, device: torch.device) -> nn.Module:
+    """The network trained as ``name``, on ``device`` and ready for inference."""
     with torch.device("meta"):  # Or building it would draw from the random stream of a training run.
         network = kind()
     weights = load_tensors(FOLDER / f"{name}.pt")
     network.load_state_dict(weights, assign=True)
-    return network.float().eval().requires_grad_(False)
+    return network.to(device, torch.float32).eval().requires_grad_(False)

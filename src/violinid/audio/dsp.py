@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from violinid.core.errors import ViolinidError
+from violinid.core.hardware import CPU
 
 try:
     from torchaudio import functional as audio_functional
@@ -16,13 +17,20 @@ except (ImportError, OSError) as error:
     ) from error
 
 
-def power_spectra(samples: np.ndarray, window: int, hop: int, fft: int | None = None) -> torch.Tensor:
+def chunks(frames: torch.Tensor, size: int = 512) -> tuple[torch.Tensor, ...]:
+    """Runs of ``size`` frames, which stay in a CPU's cache. A GPU takes all at once."""
+    return frames.split(size) if frames.is_cpu else (frames,)
+
+
+def power_spectra(
+    samples: np.ndarray, window: int, hop: int, fft: int | None = None, device: torch.device = CPU
+) -> torch.Tensor:
     """(frames, bins) power under a Hann window, with frame i centred on sample i * hop."""
-    padded = torch.nn.functional.pad(torch.from_numpy(samples), (window // 2, window // 2))
+    padded = torch.nn.functional.pad(torch.from_numpy(samples).to(device), (window // 2, window // 2))
     frames = padded.unfold(0, window, hop)
-    taper = torch.hann_window(window)
-    power = torch.empty(len(frames), (fft or window) // 2 + 1)
-    for chunk, out in zip(frames.split(256), power.split(256), strict=True):  # Chunks stay in the cache.
+    taper = torch.hann_window(window, device=device)
+    power = torch.empty(len(frames), (fft or window) // 2 + 1, device=device)
+    for chunk, out in zip(chunks(frames, 256), chunks(power, 256), strict=True):
         spectrum = torch.fft.rfft(chunk * taper, fft)
         torch.addcmul(spectrum.real.square(), spectrum.imag, spectrum.imag, out=out)
     return power

@@ -16,6 +16,7 @@ from violinid.core.errors import ViolinidError
 RUNS = ("train", "finetune")  # Every other command has a module of its own name.
 KEEP = ("violin", "sound", "all")
 MODEL_HELP = "a model file or run folder, a published name such as mtat/musicnn, or one of upstream's .pth files"
+DEVICE_HELP = "auto, cpu, cuda or one card such as cuda:1"
 REFERENCES_HELP = "other performances of the same music, by anyone: a folder or a manifest"
 OVERRIDE_HELP = "a setting such as model=musicnn; --cfg job prints them all, and -m sweeps over a,b,c"
 
@@ -55,7 +56,7 @@ def build_parser() -> argparse.ArgumentParser:
         )
         if with_model:
             own.add_argument("model", metavar="MODEL" if with_model is True else with_model, help=MODEL_HELP)
-            own.add_argument("--device", default="auto", help="auto, cpu, cuda or one card such as cuda:1")
+            own.add_argument("--device", default="auto", help=DEVICE_HELP)
             own.add_argument("--precision", help="auto, float32, bf16 or one of Lightning's names (default: the run's)")
             own.add_argument(
                 "--no-fast-kernels", action="store_true", help="run torch's own layers as they are written"
@@ -125,6 +126,7 @@ def build_parser() -> argparse.ArgumentParser:
     takes(own)
     own.add_argument("--out", metavar="FOLDER", type=Path, required=True, help="where to write")
     own.add_argument("--regions", type=Path, help="a label file with where the violin plays in the one take")
+    own.add_argument("--device", default="auto", help=DEVICE_HELP)
     own = command("export", "Write a network as ONNX.", "model.ckpt --out net.onnx")
     own.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     own.add_argument("--out", metavar="FILE", type=Path, required=True, help="the .onnx file")

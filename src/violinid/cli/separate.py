@@ -15,6 +15,7 @@ from violinid.cli.paths import expand
 from violinid.cli.terminal import complain
 from violinid.core.errors import ViolinidError
 from violinid.core.files import replacing, require_space
+from violinid.core.hardware import Compute, pick_device
 from violinid.core.overwrite import check_output, signature, signed
 from violinid.core.parallel import progress, threaded
 from violinid.core.take import Take, is_curve
@@ -38,7 +39,7 @@ def _parts(section: Section) -> tuple[tuple[np.ndarray, np.ndarray], float]:
     return section.stems(), float(np.diff(section.kept).sum())
 
 
-def _write(path: Path, regions: Path | None, outputs: list[Path]) -> float:
+def _write(path: Path, regions: Path | None, outputs: list[Path], preparation: Preparation) -> float:
     """Stream the stems to their files, as floats so that nothing clips. Returns the seconds of playing."""
     if is_curve(path):
         raise ViolinidError(f"{path} is a pitch curve, and has no sound to separate. Give the recording.")
@@ -53,7 +54,7 @@ def _write(path: Path, regions: Path | None, outputs: list[Path]) -> float:
         ]
         for file in files:
             file.comment = signature("separate")
-        for stems, seconds in threaded(_parts, sections(take, Preparation())):
+        for stems, seconds in threaded(_parts, sections(take, preparation)):
             playing += seconds
             for file, samples in zip(files, stems, strict=True):
                 file.write(samples)
@@ -71,10 +72,10 @@ def separate(options: Namespace) -> int:
     for pair in outputs.values():
         for output in pair:
             check_output(output, signed("separate"), [*paths, options.regions], options.force)
-    status = 0
+    status, preparation = 0, Preparation(device=Compute(pick_device(options.device)).analysis_device)
     for path, pair in progress(outputs.items(), "Separating"):
         try:
-            seconds = _write(path, options.regions, pair)
+            seconds = _write(path, options.regions, pair, preparation)
             print(f"{path}: {seconds:.1f} s of violin in {pair[0]}; the rest in {pair[1]}")
         except ViolinidError as error:
             complain(error)

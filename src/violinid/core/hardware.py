@@ -77,6 +77,11 @@ class Compute:
         """Lightning's name for it, such as ``bf16-mixed``."""
         return PRECISIONS[self.precision] or ("bf16-mixed" if has_bf16(self.device) else "32-true")
 
+    @property
+    def analysis_device(self) -> torch.device:
+        """Where pitch is tracked, and the violin found and separated. That has run on no GPU but NVIDIA's."""
+        return self.device if self.device.type == "cuda" else CPU
+
     def autocast(self) -> AbstractContextManager[object]:
         """The precision outside a Trainer. Stored weights are float32, so half precision is always mixed here."""
         dtype = {"bf16": torch.bfloat16, "16": torch.float16}.get(self.lightning_precision.partition("-")[0])

@@ -57,9 +57,10 @@ def open_model(
         # Half precision depends on the hardware, so only a run that asked for full precision binds this machine.
         usual = "float32" if PRECISIONS[trained_in] in FULL_PRECISIONS else "auto"
         compute = Compute(chosen, str(precision or usual), fast_kernels)
+        preparation = {"separate": False} | content["preparation"]  # An older model learned from mixtures.
         return Model(
             identifier_class(content["method"]).from_state(content["state"], compute),
-            Preparation(**{"separate": False} | content["preparation"]),  # An older model learned from mixtures.
+            Preparation(**preparation, device=compute.analysis_device),
             Calibration(**content["calibration"]),
             content["styles"],
             content["about"],

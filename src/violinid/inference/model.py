@@ -323,7 +323,7 @@ class Model:
             "method": stored_name(self.identifier),
             "classes": self.classes,
             "state": self.identifier.state(),
-            "preparation": asdict(self.preparation),
+            "preparation": self.preparation.state(),
             "calibration": asdict(self.calibration),
             "styles": self.styles,
             "about": self.about,

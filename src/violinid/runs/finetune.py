@@ -128,9 +128,10 @@ def finetune(settings: FinetuneSettings, folder: Path) -> dict[str, Any]:
     by_clip = settings.split.by == "clip"
     if not by_clip:
         split_rows(listed, settings.split.by, settings.split.folds, settings.seed, label)  # Fail before the slow part.
-    cache = FeatureCache(Preparation(data.keep, True, data.tracker, data.separate))
+    compute = compute_for(settings)
+    cache = FeatureCache(Preparation(data.keep, True, data.tracker, data.separate, compute.analysis_device))
     start, has_audio = partial(starting_network, settings=settings), any(row.take.path for row in listed)
-    context = Context(settings, cache, folder, compute_for(settings), start, has_audio)
+    context = Context(settings, cache, folder, compute, start, has_audio)
     method = method_class(settings.model["method"]).build(context)
     mute = [row.take for row in listed if not (row.take.has_pitch and applicable(method.extractors, row.take))]
     if method.needs_audio and mute:
