@@ -1,7 +1,8 @@
 """The violin detector: a small network over what the pitch tracker measures. Its card is weights/README.md."""
 
+from collections.abc import Iterable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -63,6 +64,14 @@ def detector_features(power: Tensor, track: pitch.PitchTrack) -> np.ndarray:
     return np.column_stack(columns).astype(np.float32)
 
 
+def _layer(conv: Any, norm: nn.Module, values: Tensor) -> Tensor:
+    """Convolution, norm and ReLU on (batch, frames, channels). For one take, a matrix product is twice as fast."""
+    (taps,), (stride,), (gap,), (padding,) = conv.kernel_size, conv.stride, conv.dilation, conv.padding
+    patches = functional.pad(values, (0, 0, padding, padding)).unfold(1, gap * (taps - 1) + 1, stride)[..., ::gap].mT
+    rows = functional.linear(patches.flatten(2).flatten(0, 1).contiguous(), conv.weight.mT.flatten(1), conv.bias)
+    return norm(rows).relu_().unflatten(0, patches.shape[:2])
+
+
 class Detector(nn.Module):
     """(batch, frames, FEATURES) to (batch, frames, 2) logits: a solo violin plays; something else sounds.
 
@@ -82,11 +91,13 @@ class Detector(nn.Module):
         self.head = nn.Conv1d(width, 2, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        hidden = self.stem(features.mT)
-        for block in self.blocks:
-            hidden = hidden + block(hidden)
-        logits = self.head(functional.dropout1d(hidden, 0.1, self.training))
-        return logits.mT.repeat_interleave(STRIDE, 1)[:, : features.shape[1]]
+        hidden = _layer(self.stem[3], self.stem[4], _layer(self.stem[0], self.stem[1], features))
+        for conv, norm, _ in cast(Iterable[nn.Sequential], self.blocks):
+            hidden = hidden + _layer(conv, norm, hidden)
+        hidden = functional.dropout1d(hidden.mT, 0.1, self.training).mT
+        return functional.linear(hidden, self.head.weight[..., 0], self.head.bias).repeat_interleave(STRIDE, 1)[
+            :, : features.shape[1]
+        ]
 
 
 class Detection(NamedTuple):

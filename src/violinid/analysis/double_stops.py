@@ -14,6 +14,7 @@ BALANCE_DB = 10.0  # One bow sounds both strings, so they are about as loud.
 FADED_DB = 6.0  # A note that has fallen this far is only ringing on.
 EARLIER_FRAMES = (10, 20, 35, 50)
 SHORTEST_FRAMES = 20
+STRIDE = 3  # Frames between looks for a second voice, which must last far longer.
 NUMBERS = np.arange(1, 7)
 
 
@@ -40,12 +41,15 @@ def _level(power: np.ndarray, frames: np.ndarray, midi: np.ndarray, other: np.nd
 
 def upper_voice(power: torch.Tensor, track: pitch.PitchTrack) -> pitch.PitchTrack:
     """``track``, moved up wherever a second voice is held above it. Octaves stay on their lower note."""
-    parts = map(_second_salience, chunks(power), chunks(torch.from_numpy(track.midi).to(power)))
+    parts = map(_second_salience, chunks(power[::STRIDE]), chunks(torch.from_numpy(track.midi[::STRIDE]).to(power)))
     salience, spectra = torch.cat(list(parts)).numpy(force=True), power.numpy(force=True)
-    path = best_path(salience, pitch.STEP_COST, pitch.JUMP_COST)
-    upper, strength = pitch.CANDIDATES[path], salience[np.arange(len(path)), path]
+    nearest = ((np.arange(len(power)) + STRIDE // 2) // STRIDE).clip(max=len(salience) - 1)
+    path = best_path(salience, pitch.STEP_COST / STRIDE, pitch.JUMP_COST / STRIDE)[nearest]
+    upper, strength = pitch.CANDIDATES[path], salience[nearest, path]
     strength[upper < track.midi] = 0
     frames = np.flatnonzero(track.voiced & (strength > LEAST_SALIENCE))
+    if not len(frames):
+        return track
     voices = upper[frames], track.midi[frames]
     level = _level(spectra, frames, *voices)
     earlier = [_level(spectra, (frames - back).clip(min=0), *voices) for back in EARLIER_FRAMES]

@@ -50,10 +50,6 @@ class Melody:
             return np.empty(0, np.int64)
         return np.unique(sliding_window_view(changes, RUN) @ 256 ** np.arange(RUN))
 
-    def state(self) -> dict[str, Any]:
-        """Its arguments, for the model file."""
-        return {"onsets": self.onsets, "pitches": self.pitches}
-
 
 @numba.njit(nogil=True, cache=True)
 def _partners(own: np.ndarray, other: np.ndarray, opening: int) -> np.ndarray:
@@ -177,11 +173,12 @@ class Repertoire:
                 table[row, number] = len(match.own) >= SAME_MUSIC * len(melody)
         return table | table.T
 
-    def state(self) -> list[dict[str, Any]]:
+    def state(self) -> dict[str, Any]:
         """Arrays, for the model file."""
-        return [melody.state() for melody in self.melodies]
+        notes = [np.empty((2, 0), np.float32), *(np.stack([each.onsets, each.pitches]) for each in self.melodies)]
+        return {"notes": np.hstack(notes), "ends": np.cumsum(list(map(len, self.melodies)), dtype=int)}
 
     @classmethod
-    def from_state(cls, state: list[dict[str, Any]]) -> Self:
+    def from_state(cls, state: dict[str, Any]) -> Self:
         """The repertoire that gave ``state``."""
-        return cls([Melody(**each) for each in state])
+        return cls([Melody(*notes) for notes in np.hsplit(state["notes"], state["ends"])[:-1]])

@@ -73,7 +73,7 @@ def whiten(power: torch.Tensor) -> torch.Tensor:
     compressed = power.sqrt().sqrt_()
     to_bands, to_bins = _envelope(power.device)
     # Whitening lets the violin's upper partials count against louder, duller instruments.
-    whitened = compressed / (compressed @ to_bands @ to_bins + 0.02 * compressed.mean(1, keepdim=True) + 1e-6)
+    whitened = compressed.div_(torch.addmm(0.02 * compressed.mean(1, True) + 1e-6, compressed @ to_bands, to_bins))
     whitened[:, : round(150 / BIN_HZ)] = 0
     return functional.normalize(whitened, dim=1)
 

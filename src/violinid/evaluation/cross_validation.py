@@ -108,13 +108,15 @@ class CrossValidation:
     def _with_pairs(self, held: HeldOut, identifier: Identifier, members: np.ndarray) -> HeldOut:
         """Pairs are of the first takes of these members' units."""
         firsts = np.array([unit[0] for unit in self.units(members)])
-        chosen = np.sort(np.random.default_rng(0).permutation(firsts)[:MOST_PAIRED])
-        stats = self._pooled(identifier, chosen)[0]
-        judged = identifier.has_evidence(stats)
-        if judged.sum() < 2:
+        chosen, embeddings = np.sort(np.random.default_rng(0).permutation(firsts)[:MOST_PAIRED]), None
+        if not (isinstance(identifier, UsesReferences) and all(self.rows[at].take.has_pitch for at in chosen)):
+            stats = self._pooled(identifier, chosen)[0]
+            judged = identifier.has_evidence(stats)
+            chosen, embeddings = chosen[judged], compact(identifier.embeddings(stats))[judged]
+        if len(chosen) < 2:
             return held
-        takes = self.examples(chosen[judged])
-        pairs = compare_pairs(identifier, takes.extracted, compact(identifier.embeddings(stats))[judged])
+        takes = self.examples(chosen)
+        pairs = compare_pairs(identifier, takes.extracted, embeddings)
         one, other = np.triu_indices(len(takes.labels), 1)
         return replace(held, pairs=pairs, same_player=takes.labels[one] == takes.labels[other])
 

@@ -28,7 +28,7 @@ from violinid.core.take import Take
 from violinid.features.extractor import Extractor, applicable, distinct
 
 log = logging.getLogger(__name__)
-VERSION = 3  # Raise it whenever an extractor's output changes.
+VERSION = 4  # Raise it whenever an extractor's output changes.
 SPARE_BYTES = 200 * 10**6
 ABANDONED_SECONDS = 24 * 3600
 CHECKED_AT_ONCE = 16

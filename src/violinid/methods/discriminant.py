@@ -1,16 +1,18 @@
 """From one view's vectors to scores. Both kinds can gain or lose a class without the old audio."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 
 from violinid.methods.base import unit
+from violinid.methods.quantised import quantised, restored
 from violinid.methods.temperature import best_temperature
 
 NUISANCE_DIRECTIONS = 400
+STORED_EXAMPLES = 100  # More are pooled in the model file, where they serve only to enrol a player.
 RIDGE, MOST_RIDGE = 1.0, 10.0
 LEAST_SHRINKAGE = 0.3
 INNER_FOLDS = 10
@@ -25,13 +27,23 @@ def _class_means(vectors: np.ndarray, labels: np.ndarray, classes: int) -> np.nd
 
 
 def _strongest(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The main directions of the rows, as columns, and the sum of squares along each."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        _, strengths, directions = torch.svd_lowrank(
-            torch.from_numpy(rows).float(), min(NUISANCE_DIRECTIONS, *rows.shape)
-        )
-    return directions.half().numpy(), strengths.square().numpy()
+    """The main directions of the rows, as columns, and the sum of squares along each.
+
+    A randomised SVD, in a third of the time of torch's, most of which goes to QR decompositions.
+    """
+
+    def principal(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        exact = columns.astype(float)
+        squares, axes = np.linalg.eigh(exact.T @ exact)
+        squares, axes = squares[::-1].clip(min=0), axes[:, ::-1]
+        return columns @ (axes / np.sqrt(squares + 1e-12 * squares[0] + 1e-30)).astype(np.float32), squares
+
+    rows = rows.astype(np.float32, copy=False)
+    size = len(rows), min(NUISANCE_DIRECTIONS, *rows.shape)
+    if size[1] == len(rows):
+        return principal(rows.T)
+    basis = principal(rows @ (rows.T @ np.random.default_rng(0).standard_normal(size, np.float32)))[0]
+    return principal(rows.T @ basis)
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,8 @@ class Angular:
     weights: np.ndarray  # (classes, width)
     centres: np.ndarray  # (classes, width) unit means of the embedded examples.
     ridge: float = 0.3  # That of files of formats 1 and 2.
+    # Where examples were pooled, for each row of the gallery: how many, and the length of their mean embedding.
+    pools: np.ndarray | None = None
 
     @classmethod
     def fit(cls, windows: Labelled, examples: Labelled, classes: int, standardise: bool) -> Self:
@@ -59,7 +73,7 @@ class Angular:
         residuals = (vectors - means[labels]) / scale
         mean, none = means[np.unique(labels)].mean(0), np.empty(0)
         floor = float(np.square(residuals).sum()) / len(scale) + 1e-12
-        gallery = ((examples[0] - mean) / scale).astype(np.float16)
+        gallery = (examples[0] - mean) / scale
         # Players weigh alike, so the few examples of a rare one would be learned by heart without more ridge.
         counts = np.unique(examples[1], return_counts=True)[1]
         ridge = float(np.clip(counts.mean() / counts.min() - 1, RIDGE, MOST_RIDGE))
@@ -68,7 +82,7 @@ class Angular:
 
     def on(self, examples: Labelled) -> Self:
         """The same damping, regressed on other examples."""
-        gallery = ((examples[0] - self.mean) / self.scale).astype(np.float16)
+        gallery = (examples[0] - self.mean) / self.scale
         return replace(self, gallery=gallery, labels=examples[1])._regressed(len(self.weights))
 
     def with_class(self, windows: np.ndarray, examples: np.ndarray) -> Self:
@@ -86,7 +100,8 @@ class Angular:
             directions=directions,
             scatter=scatter,
             floor=self.floor + float(np.square(residuals).sum()) / len(self.scale),
-            gallery=gallery.clip(-6e4, 6e4).astype(np.float16),
+            gallery=gallery,
+            pools=np.vstack([self._pools, np.ones((len(examples), 2))]),
             labels=np.r_[self.labels, [number] * len(examples)],
         )._regressed(number + 1)
 
@@ -95,35 +110,69 @@ class Angular:
         others, classes = self.labels != number, len(self.weights)
         if others.all() or not others.any():
             return self
-        gallery = self.gallery.astype(np.float32)
-        shift = -gallery[~others].mean(0) / (classes - 1)
-        return replace(
-            self, mean=self.mean + shift * self.scale, gallery=gallery[others] - shift, labels=self.labels[others]
-        )._regressed(classes)
+        shift = -self.gallery[~others].mean(0) / (classes - 1)
+        left = {"gallery": self.gallery[others] - shift, "labels": self.labels[others], "pools": self._pools[others]}
+        damped = self._damped_gallery[others] - self._damped(shift[None])
+        return replace(self, mean=self.mean + shift * self.scale, **left)._regressed(classes, damped)
+
+    @property
+    def _pools(self) -> np.ndarray:
+        return np.ones((len(self.labels), 2)) if self.pools is None else self.pools
 
     @cached_property
-    def _axes(self) -> np.ndarray:
-        return self.directions.astype(np.float32)
+    def _damped_gallery(self) -> np.ndarray:
+        return self._damped(self.gallery)
 
     def _damped(self, standard: np.ndarray, gentler: float = 1.0) -> np.ndarray:
         floor = gentler * self.floor
         damping = 1 - np.sqrt((floor + self.scatter[-1]) / (floor + self.scatter))
-        standard = standard.astype(np.float32)
-        return unit(standard - (standard @ self._axes * damping) @ self._axes.T)
+        standard, axes = standard.astype(np.float32, copy=False), self.directions.astype(np.float32, copy=False)
+        return standard - (standard @ axes * damping.astype(np.float32)) @ axes.T
 
-    def _regressed(self, classes: int) -> Self:
-        from sklearn.linear_model import Ridge
+    def _regressed(self, classes: int, damped_gallery: np.ndarray | None = None) -> Self:
+        from sklearn.linear_model import ridge_regression
 
-        embedded, balance = self._damped(self.gallery), 1 / np.bincount(self.labels)[self.labels]
-        ridge = Ridge(self.ridge, fit_intercept=False)
-        ridge.fit(embedded, np.eye(classes)[self.labels] - 1 / classes, balance / balance.mean())
-        return replace(
-            self, weights=ridge.coef_.astype(np.float32), centres=unit(_class_means(embedded, self.labels, classes))
-        )
+        counts, lengths = self._pools.T[:, :, None].astype(np.float32)
+        embedded = lengths * unit(self._damped_gallery if damped_gallery is None else damped_gallery)
+        balance = counts[:, 0] / np.bincount(self.labels, counts[:, 0])[self.labels]
+        targets, balance = np.eye(classes)[self.labels] - 1 / classes, balance * counts.sum() / balance.sum()
+        weights = ridge_regression(embedded, targets, self.ridge, sample_weight=balance, solver="cholesky")
+        centres = unit(_class_means(counts * embedded, self.labels, classes))
+        return replace(self, weights=weights.astype(np.float32), centres=centres)
+
+    def _pooled(self) -> Self:
+        """With about STORED_EXAMPLES rows in the gallery, on which a regression comes out nearly the same."""
+        if len(self.labels) <= STORED_EXAMPLES:
+            return self
+        classes = [np.flatnonzero(self.labels == label) for label in np.unique(self.labels)]
+        most = max(STORED_EXAMPLES // len(classes), 1)
+        groups = [group for rows in classes for group in np.array_split(rows, min(most, len(rows)))]
+        counts, lengths = self._pools.T
+        members = np.zeros((len(groups), len(counts)), np.float32)
+        for row, group in zip(members, groups, strict=True):
+            row[group] = counts[group]
+        shares = members * (lengths / (np.linalg.norm(self._damped_gallery, axis=1) + 1e-12)).astype(np.float32)
+        pools = np.c_[members.sum(1), np.linalg.norm(shares @ self._damped_gallery, axis=1) / members.sum(1)]
+        gallery = shares @ self.gallery / shares.sum(1, keepdims=True).clip(min=1e-12)
+        return replace(self, gallery=gallery, labels=self.labels[[group[0] for group in groups]], pools=pools)
+
+    def state(self) -> dict[str, Any]:
+        """Arrays, tensors and plain types, for the model file."""
+        state = asdict(self._pooled())
+        state |= {name: quantised(state[name]) for name in ("gallery", "weights", "centres")}
+        state["axes"] = quantised(state.pop("directions").T)
+        return state
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The classifier that gave ``state``."""
+        fields = {name: restored(value) for name, value in state.items()}
+        directions = fields.pop("axes").T if "axes" in fields else fields["directions"].astype(np.float32)
+        return cls(**fields | {"directions": directions})
 
     def embed(self, vectors: np.ndarray, gentler: float = 1.0) -> np.ndarray:
         """(rows, width) unit vectors. A direction must vary ``gentler`` times as much to be damped as much."""
-        return self._damped((vectors - self.mean) / self.scale, gentler)
+        return unit(self._damped((vectors - self.mean) / self.scale, gentler))
 
     def scores(self, vectors: np.ndarray) -> np.ndarray:
         """(rows, classes) from (rows, width) vectors."""
@@ -173,6 +222,15 @@ class Gaussian:
                 truth.append(index[held])
         temperature = best_temperature(np.vstack(logits), np.concatenate(truth)) if truth[1:] else UNTESTED_TEMPERATURE
         return replace(cls._whitened(vectors, labels, classes), temperature=temperature)
+
+    def state(self) -> dict[str, Any]:
+        """Arrays and plain types, for the model file."""
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The classifier that gave ``state``."""
+        return cls(**state)
 
     def _logits(self, vectors: np.ndarray) -> np.ndarray:
         return (vectors - self.mean) @ self.whitening @ self.centres.T - 0.5 * (self.centres**2).sum(1)

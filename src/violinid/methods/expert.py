@@ -1,19 +1,20 @@
 """One view with its classifiers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from violinid.core.hardware import Compute
 from violinid.methods.discriminant import Angular, Gaussian, Labelled
+from violinid.methods.quantised import restored
 from violinid.methods.references import less
 from violinid.methods.views import View
 from violinid.methods.windows import Statistics
 
 WINDOWS_AN_EXAMPLE = 12
-REGRESSION = ("gallery", "labels", "weights", "centres")  # All that the two classifiers do not share.
+REGRESSION = ("gallery", "labels", "pools", "weights", "centres")  # All that the two classifiers do not share.
 
 
 def stretches(view: View, takes: Sequence[Statistics], labels: np.ndarray, windows: int) -> Labelled:
@@ -43,6 +44,9 @@ class Expert:
     weight: float
     classifier: Angular | Gaussian
     relative: Angular | None = None  # Regressed on takes less their references, and used for such takes.
+    _latest: dict[str, tuple[Statistics, np.ndarray]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def present(self, stats: Statistics) -> np.ndarray:
         """For each row, whether this view had anything to judge by."""
@@ -58,27 +62,38 @@ class Expert:
         own = stats.part(self.view.name)
         return self.view.vectors(own) if own else np.zeros((stats.rows, len(self.classifier.mean)), np.float32)
 
+    def _embedded(self, stats: Statistics) -> np.ndarray:
+        """One answer asks for this four times, so the latest is kept."""
+        asked, embedded = self._latest.get("embedded", (None, np.empty(0)))
+        if asked is not stats:
+            embedded = self.classifier.embed(self.vectors(stats))
+            self._latest["embedded"] = stats, embedded
+        return embedded
+
     def _blended(self, stats: Statistics, matrix: Callable[[Angular], np.ndarray]) -> np.ndarray:
         assert isinstance(self.classifier, Angular)
-        embedded, share = self.classifier.embed(self.vectors(stats)), served_share(stats)[:, None]
-        plain, relative = (embedded @ matrix(each).T for each in (self.classifier, self.relative or self.classifier))
+        embedded, share = self._embedded(stats), served_share(stats)[:, None]
+        if self.relative is None:
+            return embedded @ matrix(self.classifier).T
+        plain, relative = (embedded @ matrix(each).T for each in (self.classifier, self.relative))
         return (1 - share) * plain + share * relative
 
     def scores(self, stats: Statistics) -> np.ndarray:
         """(rows, classes)."""
-        if self.relative is None:
+        if isinstance(self.classifier, Gaussian):
             return self.classifier.scores(self.vectors(stats))
         return self._blended(stats, lambda classifier: classifier.weights)
 
     def likeness(self, stats: Statistics) -> np.ndarray:
         """(rows, classes) cosines to each player's centre."""
-        if self.relative is None:
+        if isinstance(self.classifier, Gaussian):
             return self.classifier.likeness(self.vectors(stats))
         return self._blended(stats, lambda classifier: classifier.centres)
 
     def embedding(self, stats: Statistics, gentler: float) -> np.ndarray:
         """(rows, width), as long as the root of the view's weight."""
-        return np.sqrt(self.weights(stats)) * self.classifier.embed(self.vectors(stats), gentler)
+        embedded = self._embedded(stats) if gentler == 1 else self.classifier.embed(self.vectors(stats), gentler)
+        return np.sqrt(self.weights(stats)) * embedded
 
     def effects(self, own: Statistics) -> Statistics:
         """The view's statistics of an unknown player, less those of the average one. Offsets are so already."""
@@ -107,16 +122,18 @@ class Expert:
 
     def state(self) -> dict[str, Any]:
         """Arrays, tensors and plain types, for the model file."""
+        relative = self.relative and {name: each for name, each in self.relative.state().items() if name in REGRESSION}
         return {
             "view": self.view.state(),
             "weight": self.weight,
-            "classifier": asdict(self.classifier),
-            "relative": self.relative and {name: getattr(self.relative, name) for name in REGRESSION},
+            "classifier": self.classifier.state(),
+            "relative": relative,
         }
 
     @classmethod
     def from_state(cls, kind: type[View], state: dict[str, Any], compute: Compute) -> Self:
         """The expert that gave ``state``."""
-        relative = Angular(**state["classifier"] | state["relative"]) if state.get("relative") else None
-        view = kind.from_state(state["view"], compute)
-        return cls(view, state["weight"], kind.discriminant(**state["classifier"]), relative)
+        classifier, relative = kind.discriminant.from_state(state["classifier"]), None
+        if state.get("relative") and isinstance(classifier, Angular):
+            relative = replace(classifier, **{name: restored(each) for name, each in state["relative"].items()})
+        return cls(kind.from_state(state["view"], compute), state["weight"], classifier, relative)

@@ -214,5 +214,5 @@ class FusedIdentifier(Enrols, DetectsStrangers, UsesTiming, UsesReferences, HasP
         if unknown := state["experts"].keys() - VIEWS.keys():
             raise unknown_code("view", min(unknown))
         experts = [Expert.from_state(VIEWS[name], each, compute) for name, each in state["experts"].items()]
-        libraries = (Library.from_state(state.get(name, [])) for name in ("trained_on", "references"))
+        libraries = (Library.from_state(state[name]) for name in ("trained_on", "references") if name in state)
         return cls(state["classes"], experts, state["copies"], *libraries)

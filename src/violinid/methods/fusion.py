@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from violinid.analysis.passages import SAME_MUSIC
 from violinid.core.errors import ViolinidError, require_choice
 from violinid.core.lineage import Lineage
 from violinid.core.parallel import threaded
@@ -34,8 +35,11 @@ from violinid.methods.views import VIEWS, View
 from violinid.methods.views.contour import ContourView
 from violinid.methods.views.embedding import Embedding
 from violinid.methods.windows import WINDOW_SECONDS, Statistics, window_spans
+from violinid.networks.registry import backbone_class
 
 MOST_WINDOWS = 8_000  # Beyond this, windows grow longer, so that memory does not grow with the data.
+FEW_TAKES = 100  # Fewer get two channel copies each. In more, one each already shows a hundred channels.
+MOST_KEPT = 250  # Training takes that stay on as references.
 LEAST_SERVED = 0.2  # Of the training notes. With fewer references, a second classifier would be the first again.
 
 
@@ -64,6 +68,27 @@ class _Training:
         self.extracted = [*self.train.extracted, *copies.extracted]
         served = np.concatenate([each.served() for each in self.matched])
         self.has_references = served.sum() > LEAST_SERVED * len(served)
+        self.kept = self._varied()
+
+    def _varied(self) -> Library:
+        """The takes that stay on as references: one of each piece of music, then a second of each, and so on."""
+        from scipy.cluster.hierarchy import DisjointSet
+
+        references = self.own.references
+        if len(references) <= MOST_KEPT:
+            return self.own
+        numbers, pieces = (
+            {each.melody: number for number, each in enumerate(references)},
+            DisjointSet(range(len(references))),
+        )
+        for number, matched in enumerate(self.matched):
+            for reference, match, _ in matched.found:
+                if reference.melody in numbers and len(match.own) >= SAME_MUSIC * len(matched.melody):
+                    pieces.merge(number, numbers[reference.melody])
+        rng, turn = np.random.default_rng(0), np.zeros(len(references))
+        for piece in pieces.subsets():
+            turn[sorted(piece)] = rng.permutation(len(piece)) + rng.random()
+        return Library(references[number] for number in np.sort(turn.argsort()[:MOST_KEPT]))
 
     def expert(self, untrained: View, weight: float, classes: int, seed: int) -> Expert | None:
         """None if the takes hold nothing of the view's kind. It also gives the references their effects in the view."""
@@ -92,7 +117,8 @@ class _Training:
             takes = [less(stats, *usual[self.original[at]]) for at, stats in zip(usable, takes, strict=True)]
             examples = stretches(view, takes, self.labels[usable], WINDOWS_AN_EXAMPLE)
             expert = replace(expert, relative=expert.classifier.on(examples))
-        shorten_effects(view.name, self.own.references, STORED_VALUES)
+        # The two regressions, of two matrices each, count towards what the model file holds of a view.
+        shorten_effects(view.name, self.kept.references, STORED_VALUES - 4 * expert.classifier.centres.size)
         return expert
 
 
@@ -103,9 +129,10 @@ class Fusion(Method):
     takes_references = True
     remixing: Remixing | None = None
 
-    def __init__(self, views: list[tuple[View, float]], copies: int, cache: FeatureCache, seed: int) -> None:
-        """``copies`` is how many times each training take is also passed through a random room, EQ, noise and codec."""
-        self.views, self.copies, self.cache, self.seed = views, copies, cache, seed
+    def __init__(self, views: list[tuple[View, float]], copies: int | None, cache: FeatureCache, seed: int) -> None:
+        """Each training take also goes ``copies`` times through a random room, EQ, noise and codec. None chooses."""
+        self.views, self.cache, self.seed = views, cache, seed
+        self.copies, self._chooses_copies = 2 if copies is None else int(copies), copies is None
         self.lineage = reduce(or_, (view.lineage for view, _ in views), Lineage())
         self._validated: dict[str, tuple[dict[str, np.ndarray], np.ndarray]] = {}  # Each fold's scores and truth.
 
@@ -126,9 +153,10 @@ class Fusion(Method):
             elif name != "embedding":
                 views.append((VIEWS[name](), float(weight)))
             elif settings.pretrained != "none" and context.has_audio:
-                network, source = context.starting_network(settings.model["backbone"], {})
+                backbone = settings.model["backbone"]
+                network, source = context.starting_network(backbone, backbone_class(backbone).embedding_arguments)
                 views.append((Embedding(network, context.compute), float(weight)))
-        method = cls(views, int(settings.model["copies"]), context.cache, settings.seed)
+        method = cls(views, settings.model["copies"], context.cache, settings.seed)
         method.source, method.remixing = source, Remixing.build(context)
         return method
 
@@ -138,6 +166,8 @@ class Fusion(Method):
 
     def prepare(self, extracted: Sequence[TakeFeatures]) -> None:
         """Only where timing is all there is does it see the test side, as it could not judge a new piece otherwise."""
+        if self._chooses_copies and len(extracted) >= FEW_TAKES:
+            self.copies = 1
         if all(view.timing_only for view, _ in self.views) or any("kept" not in each.features for each in extracted):
             self.views = [(view.prepare(extracted), weight) for view, weight in self.views]
             self.uses_test_onsets = any(view.pieces for view, _ in self.views)
@@ -183,7 +213,7 @@ class Fusion(Method):
             raise ViolinidError(
                 "There is nothing to learn from. Give audio with notes in it, or onsets with a 'piece' column."
             )
-        identifier = FusedIdentifier(classes, experts, self.copies, training.own, training.stored)
+        identifier = FusedIdentifier(classes, experts, self.copies, training.kept, training.stored)
         if valid and len(valid.labels):
             self._validate(name, identifier, valid)
         return self._weighted(name, identifier)

@@ -6,18 +6,20 @@ window by window. It is subtracted from a take wherever their notes match.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import torch
 
 from violinid.analysis.passages import Match, Melody, Repertoire
+from violinid.methods.quantised import quantised, restored
 from violinid.methods.windows import Statistics, window_of
 
 # Each kind of sum that can be subtracted, what counts its terms, and the count that draws a rare one's mean to 0.
 COUNTED_BY = {"sum": ("count", 1e-6), "offset": ("share", 0.3)}
 OWN_NOISE = 0.2  # One reference is subtracted by 1 / (1 + this), as it also holds a player.
 ENOUGH = 2  # References of a note, after which a less preferred kind is not asked.
+PLENTY = 12  # References of a note. Their mean holds so little of their players that more add nothing.
 STORED_VALUES, GIVEN_VALUES = 1_500_000, 25_000_000  # For each view. Beyond them, a reference's windows grow longer.
 
 
@@ -46,23 +48,6 @@ class Reference:
     def of(cls, melody: Melody, spans: np.ndarray) -> Self:
         """With no effects yet. They must come in the windows of these (windows, 2) spans."""
         return cls(melody, ((window_of(melody.onsets, spans) + 0.5) / max(len(spans), 1)).astype(np.float32))
-
-    def state(self) -> dict[str, Any]:
-        """Arrays and tensors, for the model file."""
-        effects = {
-            view: {name: torch.from_numpy(sums).bfloat16() for name, sums in stats.items()}
-            for view, stats in self.effects.items()
-        }
-        return {"melody": self.melody.state(), "places": self.places, "effects": effects}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        """The reference that gave ``state``."""
-        effects = {
-            view: Statistics(len(sums["count"]), **{name: each.float().numpy() for name, each in sums.items()})
-            for view, sums in state["effects"].items()
-        }
-        return cls(Melody(**state["melody"]), state["places"], effects)
 
 
 def shortened(stats: Statistics, share: float) -> Statistics:
@@ -103,14 +88,34 @@ class Library:
         self.references = list(references)
         self.repertoire = Repertoire([each.melody for each in self.references])
 
-    def state(self) -> list[dict[str, Any]]:
-        """Arrays and tensors, for the model file."""
-        return [each.state() for each in self.references]
+    def state(self) -> dict[str, Any]:
+        """Arrays and tensors, for the model file. The references are joined, as many small arrays load slowly."""
+        effects = {}
+        for view in dict.fromkeys(view for each in self.references for view in each.effects):
+            parts = [each.effects.get(view, Statistics(0)) for each in self.references]
+            sums = {
+                name: quantised(each) if name in COUNTED_BY else each.astype(np.float32)
+                for name, each in Statistics.stacked(parts).items()
+            }
+            effects[view] = {"rows": np.array([part.rows for part in parts]), "sums": sums}
+        places = np.concatenate([np.empty(0, np.float32), *(each.places for each in self.references)])
+        return {"melodies": self.repertoire.state(), "places": places, "effects": effects}
 
     @classmethod
-    def from_state(cls, state: list[dict[str, Any]]) -> Self:
+    def from_state(cls, state: dict[str, Any]) -> Self:
         """The library that gave ``state``."""
-        return cls(map(Reference.from_state, state))
+        melodies = Repertoire.from_state(state["melodies"]).melodies
+        references = list(
+            map(Reference, melodies, np.split(state["places"], np.cumsum(list(map(len, melodies)), dtype=int)))
+        )
+        for view, stored in state["effects"].items():
+            sums = {name: restored(each) for name, each in stored["sums"].items()}
+            for reference, rows, end in zip(references, stored["rows"].tolist(), stored["rows"].cumsum(), strict=True):
+                if rows:
+                    reference.effects[view] = Statistics(
+                        rows, **{name: each[end - rows : end] for name, each in sums.items()}
+                    )
+        return cls(references)
 
 
 class Found(NamedTuple):
@@ -149,6 +154,8 @@ class Matched:
                     passed.add(reference.melody)
                     found.append(Found(reference, Match(match.own[used], match.other[used], False), number))
                     served[match.own[used]] += 1
+                    if np.mean(served[wanted] >= PLENTY) > 0.8 and np.mean(served >= enough) > 0.95:
+                        break
         return cls(melody, found, frozenset(copies))
 
     def served(self, libraries: int | None = None) -> np.ndarray:
@@ -157,6 +164,10 @@ class Matched:
         for each in self.found:
             served[each.match.own] |= libraries is None or each.library < libraries
         return served
+
+    @cached_property
+    def _served(self) -> np.ndarray:
+        return self.served()
 
     def usual(self, view: str, spans: np.ndarray) -> tuple[Statistics, np.ndarray]:
         """For each of the (windows, 2) spans: the references' summed effects, and how much of them to subtract."""
@@ -179,7 +190,7 @@ class Matched:
             for name in (parts[0] if parts else ())
         }
         notes = np.bincount(window, minlength=len(spans)).clip(min=1)
-        covered = np.bincount(window, self.served(), len(spans))
+        covered = np.bincount(window, self._served, len(spans))
         return Statistics(len(spans), **sums), covered / notes * served / (served + self.own_noise * covered + 1e-9)
 
     def usual_durations(self) -> np.ndarray:

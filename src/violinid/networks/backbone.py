@@ -20,6 +20,7 @@ class Backbone(nn.Module):
     dropout: ClassVar[float] = 0.5  # Before the output layer.
     published_as: ClassVar[str | None] = None  # Its folder among the published weights.
     source_arguments: ClassVar[dict[str, dict[str, Any]]] = {}  # Where a source set has a variant of its own.
+    embedding_arguments: ClassVar[dict[str, Any]] = {}  # Those that it takes as fusion's embedding view.
     melody: str | None = None  # A CREPE size, if the input is (batch, waveform and pitch, samples).
     neighbours: int | None = None  # k, if it classifies by stored neighbours.
 

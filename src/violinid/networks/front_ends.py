@@ -10,27 +10,28 @@ from violinid.core.hardware import in_float32
 RATE, FFT, HOP = 16_000, 512, 256
 
 
-def _decibels(wave: Tensor, bank: Tensor) -> Tensor:
+def _decibels(wave: Tensor, bank: Tensor, hop: int = HOP) -> Tensor:
     """(batch, frames, bands)."""
     with in_float32(wave):
         window = torch.hann_window(FFT, dtype=torch.float32, device=wave.device)
-        spectrum = torch.stft(wave.float(), FFT, HOP, window=window, return_complex=True).transpose(1, 2)
+        spectrum = torch.stft(wave.float(), FFT, hop, window=window, return_complex=True).transpose(1, 2)
         power = spectrum.real.square().addcmul_(spectrum.imag, spectrum.imag)
         return (10 * (power @ bank.float()).clamp(min=1e-10).log10()).to(bank.dtype)
 
 
 class MelFrontEnd(nn.Module):
-    """From (batch, samples) to a normalised (batch, 1, mels, frames) image, with a frame every 16 ms."""
+    """From (batch, samples) to a normalised (batch, 1, mels, frames) image, with a frame every ``hop`` samples."""
 
     bank: Tensor
 
-    def __init__(self, mels: int) -> None:
+    def __init__(self, mels: int, hop: int = HOP) -> None:
         super().__init__()
+        self.hop = hop
         self.register_buffer("bank", mel_bank(FFT, RATE, mels, "htk"))
         self.norm = nn.BatchNorm2d(1)
 
     def forward(self, wave: Tensor) -> Tensor:
-        return self.norm(_decibels(wave, self.bank).transpose(1, 2).contiguous()[:, None])
+        return self.norm(_decibels(wave, self.bank, self.hop).transpose(1, 2).contiguous()[:, None])
 
 
 class HarmonicFrontEnd(nn.Module):

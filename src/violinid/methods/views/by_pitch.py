@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import numpy as np
+import torch
 
 from violinid.core.protocols import Features
 from violinid.features.extractor import Extractor
@@ -81,5 +82,5 @@ class SpectraByPitch(_ByPitch):
     def measured(self, features: Features) -> np.ndarray:
         bodies = features["notes"] + np.array([ATTACK_SECONDS, -RELEASE_SECONDS])
         first, last = np.searchsorted(features["frame_times"], bodies).T
-        sums = np.pad(features["frames"].cumsum(0, dtype=float), ((1, 0), (0, 0)))
+        sums = np.pad(torch.from_numpy(features["frames"]).cumsum(0, dtype=torch.float32), ((1, 0), (0, 0)))
         return ((sums[last] - sums[first]) / np.where(last > first, last - first, np.nan)[:, None]).astype(np.float32)

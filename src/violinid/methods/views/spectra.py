@@ -1,11 +1,11 @@
 """A GMM supervector: how each kind of frame sounds in this playing, against all training audio."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from violinid.features.extractor import Extractor
 from violinid.features.frames import Frames
@@ -13,7 +13,33 @@ from violinid.methods.base import TakeFeatures
 from violinid.methods.views.base import View, cluster_offsets, cluster_sums
 from violinid.methods.windows import Statistics
 
-COMPONENTS, RELEVANCE, TRAINING_FRAMES = 64, 8.0, 40_000
+COMPONENTS, RELEVANCE, TRAINING_FRAMES = 64, 4.0, 30_000
+STEPS, LEAST_VARIANCE = 20, 0.02
+SEEDING_FRAMES = 2_000
+
+
+def _shares(moments: Tensor, means: Tensor, variances: Tensor, weights: Tensor) -> Tensor:
+    """(frames, components) posteriors, from each frame's values followed by their squares."""
+    constant = weights.log() - 0.5 * (means**2 / variances + variances.log()).sum(1)
+    logits = torch.addmm(constant, moments, torch.hstack([means / variances, -0.5 / variances]).T)
+    # The floor keeps tiny shares from becoming denormal numbers, which are slow.
+    return logits.sub_(logits.amax(1, keepdim=True)).clamp_(min=-30).softmax(1)
+
+
+def _mixture(frames: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """Diagonal Gaussians by expectation-maximisation, which scikit-learn does in five times as long."""
+    from sklearn.cluster import kmeans_plusplus
+
+    some = frames[rng.permutation(len(frames))[:SEEDING_FRAMES]]
+    means = torch.from_numpy(kmeans_plusplus(some, COMPONENTS, random_state=rng.integers(2**31))[0])
+    variances, weights = torch.full_like(means, LEAST_VARIANCE), torch.ones(COMPONENTS)
+    moments = torch.from_numpy(np.hstack([frames, frames**2]))
+    for _ in range(STEPS):
+        shares = _shares(moments, means, variances, weights)
+        counts = shares.sum(0)
+        means, squares = (shares.T @ moments / counts[:, None]).chunk(2, 1)
+        variances, weights = (squares - means**2).clamp(min=0) + LEAST_VARIANCE, counts / len(frames)
+    return {"means": means.numpy(), "variances": variances.numpy(), "weights": weights.numpy()}
 
 
 class Spectra(View):
@@ -26,37 +52,19 @@ class Spectra(View):
         return [Frames()]
 
     def learn(self, extracted: Sequence[TakeFeatures], rng: np.random.Generator) -> Self | None:
-        from sklearn.mixture import GaussianMixture
-
         takes = [each.features["frames"] for each in extracted]
         total = sum(map(len, takes))
         if total < 2 * COMPONENTS:
             return None
-        frames = np.concatenate([take[rng.random(len(take)) < TRAINING_FRAMES / total] for take in takes]).astype(
-            np.float32
-        )
-        mean, scale = frames.mean(0), frames.std(0) + 1e-6
-        mixture = GaussianMixture(
-            COMPONENTS,
-            covariance_type="diag",
-            reg_covar=0.02,
-            max_iter=20,
-            init_params="k-means++",
-            random_state=rng.integers(2**31),
-        )
-        with warnings.catch_warnings(action="ignore"):  # Twenty steps are enough, converged or not.
-            mixture.fit((frames - mean) / scale)
-        parts = {"means": mixture.means_, "variances": mixture.covariances_, "weights": mixture.weights_}
-        return type(self)(mean=mean, scale=scale, **{name: part.astype(np.float32) for name, part in parts.items()})
+        chosen = np.concatenate([take[rng.random(len(take)) < TRAINING_FRAMES / total] for take in takes], dtype="f4")
+        mean, scale = chosen.mean(0), chosen.std(0) + 1e-6
+        return type(self)(mean=mean, scale=scale, **_mixture((chosen - mean) / scale, rng))
 
     def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> Statistics:
-        means, variances = self.fitted["means"], self.fitted["variances"]
-        frames = (extracted.features["frames"] - self.fitted["mean"]) / self.fitted["scale"]
-        constant = np.log(self.fitted["weights"]) - 0.5 * (means**2 / variances + np.log(variances)).sum(1)
-        logits = frames @ (means / variances).T - 0.5 * frames**2 @ (1 / variances).T + constant
-        # The floor keeps tiny shares from becoming denormal numbers, which are slow.
-        shares = torch.from_numpy(logits).log_softmax(1).clamp_(min=-30).exp_().numpy()
-        return cluster_sums(shares, frames, means, extracted.features["frame_times"], spans)
+        fitted = {name: torch.from_numpy(each).float() for name, each in self.fitted.items()}
+        frames = (torch.from_numpy(extracted.features["frames"]) - fitted.pop("mean")) / fitted.pop("scale")
+        shares = _shares(torch.hstack([frames, frames**2]), **fitted).numpy()
+        return cluster_sums(shares, frames.numpy(), self.fitted["means"], extracted.features["frame_times"], spans)
 
     def vectors(self, stats: Statistics) -> np.ndarray:
         return cluster_offsets(stats, RELEVANCE)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from violinid.networks.backbone import Backbone
 from violinid.networks.blocks import ConvNorm, Neck
-from violinid.networks.front_ends import MelFrontEnd
+from violinid.networks.front_ends import HOP, MelFrontEnd
 
 FILTER_CHANNELS = 2 * 204 + 3 * 51
 
@@ -47,10 +47,12 @@ class Musicnn(Backbone):
 
     published_as = "musicnn"
     source_arguments: ClassVar[dict[str, dict[str, Any]]] = {"msd": {"wide": True}}
+    # Its body pools over the whole clip, and a third of the frames give nearly the same maxima and means.
+    embedding_arguments: ClassVar[dict[str, Any]] = {"hop": 3 * HOP}
 
-    def __init__(self, mels: int = 96, samples: int = 48_000, wide: bool = False) -> None:
+    def __init__(self, mels: int = 96, samples: int = 48_000, wide: bool = False, hop: int = HOP) -> None:
         middle, width = (512, 500) if wide else (64, 200)
-        body = {"front": MelFrontEnd(mels), "filters": Filters(mels), "middle": Middle(middle)}
+        body = {"front": MelFrontEnd(mels, hop), "filters": Filters(mels), "middle": Middle(middle)}
         super().__init__(samples, width, body, {"neck": Neck(2 * (FILTER_CHANNELS + 3 * middle), width)})
 
 
