@@ -18,7 +18,7 @@ demo: $(READY)
 	$(BIN)/violinid identify $(DEMO)/finetuned/model.ckpt $(DEMO)/audio/unseen
 
 test: $(READY)
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
 
 # On synthetic data: name the card, then run the device tests and the networks' benchmark on it.
 gpu: $(READY)

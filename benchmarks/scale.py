@@ -26,7 +26,7 @@ assert all(len(each["wave"]) for each in FeatureCache(AS_RECORDED).get(takes, [W
 """
 
 
-def _write_long(path: Path, takes: list[Path], hours: int) -> None:
+def write_long(path: Path, takes: list[Path], hours: int) -> None:
     import numpy as np
     import soundfile
 
@@ -59,7 +59,7 @@ def _write_msd(root: Path) -> None:
 def _prepare(out: Path) -> None:
     takes = sorted(out.glob("audio/synth_*/*.flac"))
     for hours in (1, 10):
-        _write_long(out / f"{hours}.flac", takes, hours)
+        write_long(out / f"{hours}.flac", takes, hours)
     for count in (1000, 10_000):
         (out / str(count)).mkdir()
         for number in range(count):

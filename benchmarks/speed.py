@@ -1,4 +1,4 @@
-"""How fast violinid is on this machine: python benchmarks/speed.py [networks] [commands] [scale]"""
+"""How fast violinid is on this machine: python benchmarks/speed.py [networks] [commands] [scale] [growth]"""
 
 import argparse
 import os
@@ -6,10 +6,11 @@ import platform
 from pathlib import Path
 
 import commands
+import growth
 import networks
 import scale
 
-PARTS = {"networks": networks.measure, "commands": commands.measure, "scale": scale.measure}
+PARTS = {"networks": networks.measure, "commands": commands.measure, "scale": scale.measure, "growth": growth.measure}
 
 
 def cpu_name() -> str:

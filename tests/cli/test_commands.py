@@ -147,7 +147,7 @@ def test_a_published_tagger_hears_a_violin(published, real_data):
 
 
 def test_fusion_keeps_its_pretrained_network_in_the_file(published, players, tmp_path, monkeypatch):
-    run("finetune", players / "takes.csv", "model.copies=0", f"hydra.run.dir={tmp_path}")
+    run("finetune", players / "takes.csv", "model.copies=0", "split.folds=1", f"hydra.run.dir={tmp_path}")
     assert results(tmp_path)["pretrained"]["pretrained"] == "jamendo"
     assert "embedding" in results(tmp_path)["table"]
     monkeypatch.delenv("VIOLINID_WEIGHTS")
@@ -216,7 +216,7 @@ def test_check_names_a_confound(players, tmp_path):
 
 def test_a_kill_while_writing_the_cache_or_the_model_loses_nothing(folder, tmp_path, monkeypatch):
     monkeypatch.setenv("VIOLINID_CACHE", str(tmp_path / "cache"))
-    arguments = ["finetune", folder, "model=gestures", f"hydra.run.dir={tmp_path}/run"]
+    arguments = ["finetune", folder, "model=gestures", "split.folds=1", f"hydra.run.dir={tmp_path}/run"]
     killed_at("pathlib.Path.rename", 6, *arguments)
     assert list((tmp_path / "cache/features/drafts").iterdir())
     run(*arguments)

@@ -42,7 +42,7 @@ def test_nothing_in_a_network_stays_behind_on_the_cpu(name, monkeypatch):
 
 
 def test_augmentation_stays_on_the_device():
-    chances = dict.fromkeys(set(EFFECTS) - {"codec"}, 1.0)  # Its inverse STFT looks at values, which fakes lack.
+    chances = dict.fromkeys(set(EFFECTS) - {"codec", "accompaniment"}, 1.0)  # These look at values, which fakes lack.
     with FakeTensorMode():
         assert augment(torch.empty(2, 16_000, device="cuda"), 16_000, chances).is_cuda
 
@@ -137,7 +137,8 @@ def test_a_gpu_tracks_finds_and_separates_the_violin_as_the_cpu_does():
 
 @needs_gpu
 @pytest.mark.parametrize(
-    "settings", [[*SMALL, "augment.room=1"], ["model=crnnm", "training.epochs=1"], ["pretrained=none"]]
+    "settings",
+    [[*SMALL, *(f"augment.{name}=0.5" for name in EFFECTS)], ["model=crnnm", "training.epochs=1"], ["pretrained=none"]],
 )
 def test_a_model_from_a_gpu_answers_alike_on_the_cpu(settings, players, tmp_path):
     run("finetune", players / "takes.csv", *settings, "split.folds=1", "trainer.precision=float32", "--out", tmp_path)

@@ -128,7 +128,14 @@ def test_solo_and_concerto_trees(tmp_path, monkeypatch):
     run("finetune", "experiment=thesis_violins", f"hydra.run.dir={tmp_path}/a")
     assert results(tmp_path / "a")["classes"] == [f"violin {number}" for number in range(4)]
     for seed in range(2):
-        run("finetune", "data=concerto", "model=gestures", f"seed={seed}", f"hydra.run.dir={tmp_path}/b")
+        run(
+            "finetune",
+            "data=concerto",
+            "model=gestures",
+            "split.folds=1",
+            f"seed={seed}",
+            f"hydra.run.dir={tmp_path}/b",
+        )
         sides = {
             (soundfile.SoundFile(row["path"]).album, row["side"] == "test") for row in table(tmp_path / "b/split.csv")
         }

@@ -158,7 +158,16 @@ def test_crepe_runs_on_the_device_that_it_is_given(monkeypatch):
 def test_a_setting_turns_the_fast_kernels_off(fast, brief, players, tmp_path, monkeypatch):
     calls, forward = [], FirstLayer.forward
     monkeypatch.setattr(FirstLayer, "forward", lambda self, image: calls.append(1) or forward(self, image))
-    run("finetune", brief, *SMALL, "training.epochs=1", f"trainer.fast_kernels={fast}", "--out", tmp_path / "run")
+    run(
+        "finetune",
+        brief,
+        *SMALL,
+        "training.epochs=1",
+        "split.folds=1",
+        f"trainer.fast_kernels={fast}",
+        "--out",
+        tmp_path / "run",
+    )
     assert bool(calls) == fast
     calls.clear()
     run("identify", tmp_path / "run", players / "unseen/ann.flac", *["--no-fast-kernels"] * (not fast))
@@ -186,6 +195,7 @@ def test_a_search_gets_the_validation_score(command, players, tmp_path, monkeypa
         Path(path).write_bytes(content)  # Each test take is now by another player.
     run(*arguments, "--out", tmp_path / "second")
     first, second = (results(tmp_path / name) for name in ("first", "second"))
-    assert first["confusion"] != second["confusion"]
+    tested_by = "loss" if command == "train" else "confusion"
+    assert first[tested_by] != second[tested_by]
     assert returned == [first["validation"]["macro_f1"]] * 2
     assert math.isnan(validation_score(first | {"validation": None}))

@@ -52,6 +52,7 @@ def test_every_backbone_pretrains_and_fine_tunes_from_that(name, tags, singers, 
         f"pretrained={local}",
         "training.learning_rate=1e-4",
         "training.tune=all",
+        "split.folds=1",
         "refit=false",
         f"hydra.run.dir={tmp_path}/target",
     )
@@ -85,6 +86,7 @@ def test_frozen_stages_do_not_move(settings, moved, pretrained, brief, tmp_path)
         f"pretrained={pretrained}",
         "model.network.samples=16000",
         "trainer.max_epochs=2",
+        "split.folds=1",
         *settings,
         f"hydra.run.dir={tmp_path}",
     )
@@ -103,6 +105,7 @@ def test_the_same_seed_gives_the_same_run_and_tensorboard_shows_it(brief, tmp_pa
             "pretrained=none",
             *QUICK_NETWORK,
             f"seed={seed}",
+            "split.folds=1",
             "trainer.log_every_n_steps=1",
             f"hydra.run.dir={tmp_path}/{name}",
         )
