@@ -180,6 +180,7 @@ def _run(arguments: Sequence[str]) -> int:
         options = build_parser().parse_args(arguments)
     show_notices()
     keep_pages()
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")  # Idle, NumPy's threads would spin on the cores of torch's.
     gc.disable()  # Importing torch makes many lasting objects. Searching them for cycles only costs time.
     try:
         module = importlib.import_module(f"violinid.cli.{'runs' if options.command in RUNS else options.command}")

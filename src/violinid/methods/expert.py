@@ -54,8 +54,9 @@ class Expert:
 
     def weights(self, stats: Statistics) -> np.ndarray:
         """(rows, 1) how much this view counts in each row."""
-        own = stats.part(self.view.name)
-        return (self.weight * self.present(stats) * (self.view.alike(own) if own else 0))[:, None]
+        own, known = stats.part(self.view.name), served_share(stats) - served_share(stats, "by_others")
+        weight = self.weight * self.view.in_known_music**known
+        return (weight * self.present(stats) * (self.view.alike(own) if own else 0))[:, None]
 
     def vectors(self, stats: Statistics) -> np.ndarray:
         """(rows, width)."""

@@ -30,6 +30,7 @@ class View(ABC):
     whole_takes: ClassVar[bool] = False  # Whether it learns from takes, because a window says too little.
     timing_only: ClassVar[bool] = False  # Whether onsets without audio are enough for it.
     is_relative: ClassVar[bool] = False  # Whether it measures against other performances by itself.
+    in_known_music: ClassVar[float] = 1.0  # A factor on its weight where the training takes play the same notes.
     pieces: Sequence[str] = ()  # Those whose timing it knows.
     lineage = Lineage()  # What its pretrained weights, if any, were trained on.
 

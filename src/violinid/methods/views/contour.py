@@ -81,6 +81,7 @@ class ContourView(View):
     """The mean of the network's layers over each window. With the run's ``context``, it can be tuned on the players."""
 
     name = "contour"
+    in_known_music = 0.5  # Its double weight is for new music. In known music, the other views are as good.
 
     def __init__(
         self, network: Network, compute: Compute, whitening: np.ndarray | None = None, context: Context | None = None
