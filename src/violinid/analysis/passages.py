@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 RUN = 4  # Runs of this many pitches pick the performances that are worth aligning.
+DIGITS = 256 ** np.arange(RUN)
 RIGHT_NOTE, WRONG_NOTE, LOST_NOTE = 5, -4, -3  # What each earns.
 SHORTEST_PASSAGE, LONG_ENOUGH = 6, 24  # In right notes. Any two pieces share a bar of scale.
 NOTES_AT_ONCE = 2_500
@@ -43,12 +44,13 @@ class Melody:
         tuning = np.angle(np.exp(2j * np.pi * self.pitches).sum()) / (2 * np.pi)
         return np.rint(self.pitches - tuning).astype(np.int64)
 
-    def runs(self, shift: int = 0) -> np.ndarray:
+    @cached_property
+    def runs(self) -> np.ndarray:
         """A number for each distinct run of pitches. Repeats count once, since trackers split and join them."""
-        changes = self.semitones[np.diff(self.semitones, prepend=-1) != 0] + shift
+        changes = self.semitones[np.diff(self.semitones, prepend=-1) != 0]
         if len(changes) < RUN:
             return np.empty(0, np.int64)
-        return np.unique(sliding_window_view(changes, RUN) @ 256 ** np.arange(RUN))
+        return np.unique(sliding_window_view(changes, RUN) @ DIGITS)
 
 
 @numba.njit(nogil=True, cache=True)
@@ -104,15 +106,17 @@ class Match:
 
 @lru_cache(maxsize=4096)  # Every fold of a run asks for the same pairs.
 def _match(own: Melody, other: Melody, shift: int) -> Match:
-    opening = round(RIGHT_NOTE * np.clip(0.4 * min(len(own), len(other)), SHORTEST_PASSAGE, LONG_ENOUGH))
-    parts = np.array_split(own.semitones + shift, len(own) // NOTES_AT_ONCE + 1)
-    partners = np.concatenate([_partners(part, other.semitones, opening) for part in parts])
+    opening = round(RIGHT_NOTE * min(max(0.4 * min(len(own), len(other)), SHORTEST_PASSAGE), LONG_ENOUGH))
+    pitches, size = own.semitones + shift, len(own) // (len(own) // NOTES_AT_ONCE + 1) + 1
+    parts = [_partners(pitches[at : at + size], other.semitones, opening) for at in range(0, len(own), size)]
+    partners = np.concatenate(parts)
     found = np.flatnonzero(partners >= 0).astype(np.int32)
     if not len(found):
         return Match(found, found, False)
     lag = own.onsets[found] - other.onsets[partners[found]]
     apart = np.abs(own.pitches[found] - other.pitches[partners[found]])
-    is_copy = np.median(np.abs(lag - np.median(lag))) < COPY_SECONDS and np.median(apart) < COPY_SEMITONES
+    in_tune = 2 * np.count_nonzero(apart < COPY_SEMITONES) > len(apart)
+    is_copy = in_tune and np.median(np.abs(lag - np.median(lag))) < COPY_SECONDS
     return Match(found, partners[found], bool(is_copy))
 
 
@@ -125,7 +129,7 @@ class Repertoire:
     @cached_property
     def _index(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Every run in order, the performance that has it, and how many runs each performance has."""
-        runs = [melody.runs() for melody in self.melodies]
+        runs = [melody.runs for melody in self.melodies]
         sizes = np.array([len(each) for each in runs], int)
         joined = np.concatenate([np.empty(0, np.int64), *runs])
         order = np.argsort(joined)
@@ -141,7 +145,9 @@ class Repertoire:
     def matches(self, melody: Melody) -> Iterator[tuple[int, Match]]:
         """The number of each performance that shares a passage with ``melody``, likeliest first, with the match."""
         shifts = (0, -1, 1)  # Baroque pitch lies a semitone lower.
-        overlaps = np.array([self._overlaps(melody.runs(shift)) * (0.6 if shift else 1) for shift in shifts])
+        overlaps = np.array(
+            [self._overlaps(melody.runs + shift * DIGITS.sum()) * (0.6 if shift else 1) for shift in shifts]
+        )
         best = overlaps.max(0, initial=0)
         work = in_vain = found = 0
         for number in np.argsort(-best, kind="stable")[: np.count_nonzero(best)].tolist():

@@ -9,7 +9,7 @@ from violinid.analysis.pitch import FRAME_RATE, PitchTrack
 from violinid.analysis.viterbi import best_path
 from violinid.audio.dsp import inside, runs
 
-CENTRES = np.arange(53.0, 107.01, 0.25)  # Finer than semitones, so that any tuning fits.
+CENTRES = np.arange(53.0, 107.01, 0.25, np.float32)  # Finer than semitones, so that any tuning fits.
 CHANGE_COST = 2.6  # In frames of plain misfit. Vibrato never saves this much; a slurred semitone soon does.
 SHORTEST_FRAMES = 5
 DIP_DB = 6.0
@@ -22,8 +22,8 @@ SLOWEST_DECAY = 9.0  # dB a second. Even a cathedral dies away faster.
 
 def pitch_changes(midi: np.ndarray) -> list[int]:
     """Where a stepwise fit to the pitch steps. It finds slurred notes, which have no attack."""
-    misfit = np.clip((np.abs(midi[:, None] - CENTRES).astype(np.float32) - 0.3) / 0.5, 0, 1)
-    path = best_path(-misfit, CHANGE_COST, CHANGE_COST)
+    fit = (0.6 - 2 * np.abs(midi[:, None].astype(np.float32) - CENTRES)).clip(-1, 0)
+    path = best_path(fit, CHANGE_COST, CHANGE_COST)
     edges = [0, *(np.flatnonzero(np.diff(path)) + 1), len(midi)]
     changes: list[int] = []
     before = np.nan

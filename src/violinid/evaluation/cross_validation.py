@@ -18,7 +18,7 @@ from violinid.methods.base import Examples, Identifier, Method, TakeFeatures, co
 from violinid.methods.windows import Statistics
 
 TAKES_AT_ONCE = 32
-MOST_PAIRED = 50  # Takes of a fold.
+MOST_PAIRED, FEWEST_A_PLAYER = 36, 4  # Takes of a fold. Few players with several takes each give enough true pairs.
 
 
 @dataclass(frozen=True)
@@ -107,8 +107,10 @@ class CrossValidation:
 
     def _with_pairs(self, held: HeldOut, identifier: Identifier, members: np.ndarray) -> HeldOut:
         """Pairs are of the first takes of these members' units."""
-        firsts = np.array([unit[0] for unit in self.units(members)])
-        chosen, embeddings = np.sort(np.random.default_rng(0).permutation(firsts)[:MOST_PAIRED]), None
+        firsts = np.random.default_rng(0).permutation([unit[0] for unit in self.units(members)])
+        players = [firsts[self.labels[firsts] == label] for label in dict.fromkeys(self.labels[firsts])]
+        each = max(MOST_PAIRED // len(players), FEWEST_A_PLAYER)
+        chosen, embeddings = np.sort(np.concatenate([own[:each] for own in players])[:MOST_PAIRED]), None
         if not (isinstance(identifier, UsesReferences) and all(self.rows[at].take.has_pitch for at in chosen)):
             stats = self._pooled(identifier, chosen)[0]
             judged = identifier.has_evidence(stats)

@@ -1,9 +1,10 @@
 """Extracting features from new audio, a few sections at a time and with no cache, so that memory stays flat."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from violinid.analysis.section import SECTION_SECONDS, Preparation, Section, cut
 from violinid.audio import decode
 from violinid.audio.channels import mono_blocks
 from violinid.core.errors import ViolinidError
-from violinid.core.parallel import threaded
+from violinid.core.parallel import Result, threaded
 from violinid.core.protocols import Features
 from violinid.core.take import Take
 from violinid.features.extractor import Extractor, applicable, distinct
@@ -77,51 +78,68 @@ class AudioInput:
 Outcome = tuple[int, TakeFeatures | ViolinidError]
 
 
-def _jobs(
-    sounds: Iterable[AudioInput], preparation: Preparation
-) -> Iterator[tuple[int, Take, Iterable[Section] | ViolinidError]]:
+class _Job(NamedTuple):
+    number: int
+    take: Take
+    work: Iterable[Section] | ViolinidError
+    seconds: float = SECTION_SECONDS  # Roughly.
+
+
+def _jobs(sounds: Iterable[AudioInput], preparation: Preparation) -> Iterator[_Job]:
     """A short file is one job, decoded by its worker. A long one is decoded here, and each section is a job.
 
     Every sound gets a job, even one that turns out empty, or later answers would attach to the wrong file.
     """
     for number, sound in enumerate(sounds):
         try:
-            seconds = decode.probe(sound.take.path).seconds if sound.take.path else np.inf
+            # The header only shares out the work. Measuring the length would hold up the workers.
+            seconds = decode.probe(sound.take.path).rough_seconds if sound.take.path else np.inf
             if seconds <= 1.5 * SECTION_SECONDS or not (sound.take.path or sound.rate):
-                yield number, sound.take, sound.sections(preparation)
+                yield _Job(number, sound.take, sound.sections(preparation), seconds)
             else:
                 found = sound.sections(preparation)
-                yield number, sound.take, list(islice(found, 1))
-                yield from ((number, sound.take, [section]) for section in found)
+                first = list(islice(found, 1))
+                yield _Job(number, sound.take, first, sum(section.seconds for section in first))
+                yield from (_Job(number, sound.take, [section]) for section in found)
         except ViolinidError as error:
-            yield number, sound.take, error
+            yield _Job(number, sound.take, error)
+
+
+def _batched(jobs: Iterable[_Job]) -> Iterator[list[_Job]]:
+    group: list[_Job] = []
+    for job in jobs:
+        group.append(job)
+        if sum(each.seconds for each in group) >= SECONDS_AT_ONCE:
+            yield group
+            group = []
+    yield group
 
 
 def _joined(parts: Sequence[Features]) -> Features:
     return {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
 
 
-def _extract(extractors: Sequence[Extractor], job: tuple[int, Take, Iterable[Section] | ViolinidError]) -> Outcome:
-    number, take, work = job
+def _extract(extractors: Sequence[Extractor], job: _Job) -> list[Outcome]:
+    number, take, work, _ = job
     if isinstance(work, ViolinidError):
-        return number, work
-    extractors = applicable(extractors, take)
+        return [(number, work)]
+    extractors = applicable(distinct([Kept(), *extractors]), take)
     try:
         parts = [
             {name: array for extractor in extractors for name, array in extractor(section).items()} for section in work
         ]
     except ViolinidError as error:
-        return number, error
+        return [(number, error)]
     if take.has_pitch and not parts:
-        return number, ViolinidError(f"{take} holds no audio. Export it again.")
-    return number, TakeFeatures(take, _joined(parts))
+        return [(number, ViolinidError(f"{take} holds no audio. Export it again."))]
+    return [(number, TakeFeatures(take, part)) for part in (parts if take.path else [_joined(parts)])]
 
 
 def extract(
     sounds: Iterable[AudioInput], preparation: Preparation, extractors: Sequence[Extractor], whole: bool = False
 ) -> Iterator[Outcome]:
     """Each sound's number with its error, or its features: section by section unless ``whole``."""
-    outcomes = threaded(partial(_extract, distinct([Kept(), *extractors])), _jobs(sounds, preparation))
+    outcomes = chain.from_iterable(threaded(partial(_extract, extractors), _jobs(sounds, preparation)))
     if not whole:
         yield from outcomes
         return
@@ -136,16 +154,21 @@ def extract(
         )
 
 
-def batched(outcomes: Iterable[Outcome]) -> Iterator[list[Outcome]]:
-    """Groups that reach across short files, so that a network's batches are full."""
-    group: list[Outcome] = []
-    for outcome in outcomes:
-        group.append(outcome)
-        seconds = sum(np.sum(each.features.get("seconds", 0)) for _, each in group if isinstance(each, TakeFeatures))
-        if seconds >= SECONDS_AT_ONCE:
-            yield group
-            group = []
-    yield group
+def extract_then(
+    finish: Callable[[list[Outcome]], Result],
+    sounds: Iterable[AudioInput],
+    preparation: Preparation,
+    extractors: Sequence[Extractor],
+) -> Iterator[Result]:
+    """``finish`` of the outcomes of ``extract``, in groups that reach across short files to fill a network's batches.
+
+    One worker does both for a group. Two pools of workers would wait on each other for the interpreter.
+    """
+
+    def work(group: list[_Job]) -> Result:
+        return finish([outcome for job in group for outcome in _extract(extractors, job)])
+
+    return threaded(work, _batched(_jobs(sounds, preparation)))
 
 
 def extract_all(

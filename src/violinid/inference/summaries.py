@@ -14,7 +14,7 @@ from violinid.core.parallel import threaded
 from violinid.features.extractor import Extractor
 from violinid.features.gestures import Gestures
 from violinid.features.overview import playing_seconds
-from violinid.inference.extraction import AudioInput, Outcome, batched, extract
+from violinid.inference.extraction import AudioInput, Outcome, extract, extract_then
 from violinid.inference.familiarity import TrainingSet
 from violinid.inference.timeline import Steps, step_scores
 from violinid.methods.base import Identifier, TakeFeatures
@@ -84,9 +84,10 @@ class Summariser:
         return [(number, next(summaries) if isinstance(each, TakeFeatures) else each) for number, each in group]
 
     def _summaries(self, sounds: Sequence[AudioInput], timeline: bool) -> Iterator[tuple[int, Summary | ViolinidError]]:
-        whole = any(sound.take.piece for sound in sounds)  # Alignment needs the entire performance.
-        outcomes = extract(sounds, self.preparation, self._extractors, whole)
-        return chain.from_iterable(threaded(partial(self._summarised, timeline), batched(outcomes)))
+        finish, reading = partial(self._summarised, timeline), (sounds, self.preparation, self._extractors)
+        if any(sound.take.piece for sound in sounds):  # Alignment needs the entire performance.
+            return chain.from_iterable(threaded(finish, ([each] for each in extract(*reading, whole=True))))
+        return chain.from_iterable(extract_then(finish, *reading))
 
     def takes(self, sounds: Sequence[AudioInput], timeline: bool = False) -> Iterator[TakeTotal | ViolinidError]:
         """A total or an error for each, in order. They are read section by section, on every core."""

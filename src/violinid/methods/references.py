@@ -126,6 +126,16 @@ class Found(NamedTuple):
     library: int
 
 
+class _Joined(NamedTuple):
+    """The notes of a take's references, end to end."""
+
+    places: np.ndarray  # (their notes,) as in ``Reference``…
+    owners: np.ndarray  # …and the number of each one's reference.
+    own: np.ndarray  # (pairs,) the take's notes…
+    other: np.ndarray  # …and those that they match.
+    has_reference: np.ndarray  # (the take's notes,)
+
+
 @dataclass(frozen=True)
 class Matched:
     """A take's notes with their references."""
@@ -166,31 +176,39 @@ class Matched:
         return served
 
     @cached_property
-    def _served(self) -> np.ndarray:
-        return self.served()
+    def _joined(self) -> _Joined:
+        places = [each.reference.places for each in self.found]
+        firsts = np.cumsum([0, *map(len, places)])
+        return _Joined(
+            np.concatenate(places),
+            np.repeat(np.arange(len(places)), np.diff(firsts)),
+            np.concatenate([each.match.own for each in self.found]),
+            np.concatenate([each.match.other + first for each, first in zip(self.found, firsts, strict=False)]),
+            self.served(),
+        )
 
     def usual(self, view: str, spans: np.ndarray) -> tuple[Statistics, np.ndarray]:
         """For each of the (windows, 2) spans: the references' summed effects, and how much of them to subtract."""
-        window = window_of(self.melody.onsets, spans)
-        served, shares, parts = np.zeros(len(spans)), [], []
-        for reference, match, _ in self.found:
-            if (effects := reference.effects.get(view)) is None:
-                continue
-            rows = (reference.places * effects.rows).astype(int)
-            row = rows[match.other]
-            first, last = row.min(), row.max() + 1
-            pairs = np.bincount(window[match.own] * (last - first) + row - first, minlength=len(spans) * (last - first))
-            pairs = pairs.reshape(len(spans), -1)
-            served += pairs.sum(1)
-            shares.append(pairs / np.maximum(np.bincount(rows)[first:last], 1))
-            parts.append({name: each[first:last] for name, each in effects.items()})
-        weights = np.hstack([np.empty((len(spans), 0)), *shares], dtype=np.float32)
-        sums = {
-            name: np.tensordot(weights, np.concatenate([part[name] for part in parts]), 1)
-            for name in (parts[0] if parts else ())
-        }
-        notes = np.bincount(window, minlength=len(spans)).clip(min=1)
-        covered = np.bincount(window, self._served, len(spans))
+        effects = [each.reference.effects.get(view, Statistics(0)) for each in self.found]
+        counts = np.array([each.rows for each in effects], int)
+        if not counts.any():
+            return Statistics(len(spans)), np.zeros(len(spans))
+        places, owners, own, other, has_reference = self._joined
+        window, ends = window_of(self.melody.onsets, spans), counts.cumsum()
+        rows = (places * counts[owners]).astype(int) + (ends - counts)[owners]  # Of all the effects, end to end.
+        usable = counts[owners[other]] > 0
+        used, column = np.unique(rows[other[usable]], return_inverse=True)
+        pairs = np.bincount(window[own[usable]] * len(used) + column, minlength=len(spans) * len(used))
+        pairs = pairs.reshape(len(spans), -1)
+        weights = np.divide(pairs, np.bincount(rows, counts[owners] > 0)[used], dtype=np.float32)
+        whose = np.searchsorted(ends, used, "right")
+        sources = list(zip(whose.tolist(), (used - (ends - counts)[whose]).tolist(), strict=True))
+        sums = {}
+        for name, like in effects[whose[0]].items():
+            stacked = np.array([effects[number][name][row] for number, row in sources]).reshape(len(used), -1)
+            sums[name] = (weights @ stacked).reshape(len(spans), *like.shape[1:])
+        notes, served = np.bincount(window, minlength=len(spans)).clip(min=1), pairs.sum(1)
+        covered = np.bincount(window, has_reference, len(spans))
         return Statistics(len(spans), **sums), covered / notes * served / (served + self.own_noise * covered + 1e-9)
 
     def usual_durations(self) -> np.ndarray:
@@ -202,5 +220,6 @@ class Matched:
         usual = np.full(len(self.melody), np.nan)
         agreed = np.isfinite(durations).any(0)
         if agreed.any():
-            usual[agreed] = np.ma.median(np.ma.masked_invalid(durations[:, agreed]), 0)
+            ordered, count = np.sort(durations[:, agreed], 0), np.isfinite(durations[:, agreed]).sum(0)
+            usual[agreed] = np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2]), 0).mean(0)
         return usual

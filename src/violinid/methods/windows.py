@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from violinid.core.protocols import Features
 from violinid.features.overview import file_times, playing_seconds
@@ -93,8 +94,5 @@ def window_of(times: np.ndarray, spans: np.ndarray) -> np.ndarray:
 def summed(values: np.ndarray, index: np.ndarray, count: int) -> np.ndarray:
     """(count, width) sums of the rows of ``values`` by ``index``."""
     sums = np.zeros((count, values.shape[1]), np.float32)
-    order = np.argsort(index, kind="stable")
-    present, firsts = np.unique(index[order], return_index=True)
-    for number, rows in zip(present, np.split(values[order], firsts[1:]), strict=False):
-        sums[number] = rows.sum(0)
+    torch.from_numpy(sums).index_add_(0, torch.from_numpy(index), torch.from_numpy(values).float())
     return sums
