@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from violinid.analysis import pitch
 from violinid.analysis.shipped import with_shipped_weights
-from violinid.audio.dsp import mel_bank
+from violinid.audio.dsp import chunks, mel_bank
 
 BANDS = 20
 FEATURES = 5 * pitch.PARTIALS + 2 * BANDS + 9
@@ -38,7 +38,9 @@ def detector_features(power: Tensor, track: pitch.PitchTrack) -> np.ndarray:
     clarity = np.nan_to_num(track.partials - track.valleys).clip(-10, 50)
     bands = (10 * (power @ bank + 1e-14).log10().numpy(force=True) - level).clip(-RANGE_DB - 10, 20)
     # Each band's mean in dB lies on its floor, between the partials, where other instruments and noise show.
-    floors = ((10 * (power + 1e-14).log10() @ bank).numpy(force=True) - level).clip(-RANGE_DB - 10, 20)
+    floors = (
+        10 * torch.cat([(each + 1e-14).log10_() @ bank for each in chunks(power)]).numpy(force=True) - level
+    ).clip(-RANGE_DB - 10, 20)
     # One string's partials are exact multiples. A piano's are stretched, and a section's disagree.
     expected = pitch.hz(track.midi)[:, None] * np.arange(1, pitch.PARTIALS + 1)
     mistuning = np.abs(pitch.peaks(power.numpy(force=True), expected)[0] - expected) * np.isfinite(track.partials)

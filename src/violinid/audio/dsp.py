@@ -31,8 +31,8 @@ def power_spectra(
     taper = torch.hann_window(window, device=device)
     power = torch.empty(len(frames), (fft or window) // 2 + 1, device=device)
     for chunk, out in zip(chunks(frames, 256), chunks(power, 256), strict=True):
-        spectrum = torch.fft.rfft(chunk * taper, fft)
-        torch.addcmul(spectrum.real.square(), spectrum.imag, spectrum.imag, out=out)
+        squares = torch.view_as_real(torch.fft.rfft(chunk * taper, fft)).square_()
+        torch.add(*squares.unbind(2), out=out)
     return power
 
 
