@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from violinid.analysis.passages import Repertoire
-from violinid.core.parallel import threaded
 from violinid.features.melody import melody_of
 from violinid.methods.abilities import Contrasts, UsesReferences
-from violinid.methods.base import Identifier, TakeFeatures, compact
+from violinid.methods.base import Identifier, TakeFeatures, compact, map_for
 
 # Two players differ from the references of one piece in the same few ways, so chance makes them alike twice as much.
 SAME_MUSIC_DISCOUNT = 0.5
@@ -47,7 +46,7 @@ def compare_pairs(
     same_music, relative = Repertoire(melodies).same_music()[first, second], np.full(len(first), np.nan)
     if isinstance(identifier, UsesReferences):
         # What differs from a reference is faint, and shortening it to 512 values would add as much noise as it has.
-        takes = list(threaded(identifier.contrasts, extracted))
+        takes = list(map_for(extracted)(identifier.contrasts, extracted))
         embeddings = compact(np.vstack([each.plain for each in takes]))
         for number, (one, other) in enumerate(zip(first, second, strict=True)):
             if melodies[one] != melodies[other]:

@@ -7,7 +7,7 @@ identifiers can do is in ``abilities``.
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
@@ -17,16 +17,19 @@ import numpy as np
 from violinid.core.errors import ViolinidError
 from violinid.core.hardware import Compute
 from violinid.core.lineage import Lineage
+from violinid.core.parallel import Item, Result, threaded
 from violinid.core.protocols import Features
 from violinid.core.settings import FinetuneSettings
 from violinid.core.take import Take
 from violinid.features.cache import FeatureCache
 from violinid.features.extractor import Extractor
+from violinid.features.overview import playing_seconds
 from violinid.methods.windows import Statistics, Windows
 from violinid.networks.network import Network
 
 Parsed = TypeVar("Parsed")
 EMBEDDING_WIDTH = 512
+THREADED_SECONDS = 60
 
 
 class TakeFeatures(NamedTuple):
@@ -52,6 +55,14 @@ def channel_copy(extracted: TakeFeatures, number: int, seed: int) -> Take:
     kept = extracted.features["kept"]
     channel = zlib.crc32(np.r_[kept.ravel(), extracted.features["seconds"], number, seed].tobytes())
     return replace(extracted.take, channel=channel, regions=tuple((start, end) for start, end in kept.tolist()))
+
+
+def map_for(
+    extracted: Sequence[TakeFeatures],
+) -> Callable[[Callable[[Item], Result], Iterable[Item]], Iterable[Result]]:
+    """The quicker ``map`` over the features of these takes. On short ones, threads only wait for the interpreter."""
+    seconds = sum(playing_seconds(each.features) for each in extracted[:8])
+    return threaded if seconds > THREADED_SECONDS * len(extracted[:8]) else map
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

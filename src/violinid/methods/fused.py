@@ -16,7 +16,7 @@ from violinid.features.gestures import Gestures
 from violinid.features.melody import melody_of
 from violinid.features.overview import playing_seconds
 from violinid.methods.abilities import Contrasts, DetectsStrangers, Enrols, HasParts, UsesReferences, UsesTiming
-from violinid.methods.base import TakeFeatures, unit
+from violinid.methods.base import TakeFeatures, map_for, unit
 from violinid.methods.expert import Expert, served_share
 from violinid.methods.references import (
     GIVEN_VALUES,
@@ -68,7 +68,7 @@ def references_from(experts: Sequence[Expert], extracted: Sequence[TakeFeatures]
                 made.effects[expert.view.name] = expert.effects(shortened(stats, share_to_keep(values, stats, windows)))
         return made
 
-    return list(threaded(reference, extracted))
+    return list(map_for(extracted)(reference, extracted))
 
 
 @dataclass
@@ -121,7 +121,7 @@ class FusedIdentifier(Enrols, DetectsStrangers, UsesTiming, UsesReferences, HasP
                 stats.update({name: np.bincount(window, notes, len(spans)) for name, notes in counted.items()})
             return Windows(spans, stats)
 
-        return list(threaded(windows, extracted))
+        return list(map_for(extracted)(windows, extracted))
 
     def referenced(self, stats: Statistics) -> np.ndarray:
         return served_share(stats, "by_others") >= SAME_MUSIC

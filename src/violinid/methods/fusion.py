@@ -11,12 +11,11 @@ import numpy as np
 from violinid.analysis.passages import SAME_MUSIC
 from violinid.core.errors import ViolinidError, require_choice
 from violinid.core.lineage import Lineage
-from violinid.core.parallel import threaded
 from violinid.features.cache import FeatureCache
 from violinid.features.extractor import Extractor
 from violinid.features.melody import melody_of
 from violinid.features.overview import Kept, playing_seconds
-from violinid.methods.base import Context, Examples, Identifier, Method, TakeFeatures, channel_copy
+from violinid.methods.base import Context, Examples, Identifier, Method, TakeFeatures, channel_copy, map_for
 from violinid.methods.discriminant import Angular
 from violinid.methods.expert import WINDOWS_AN_EXAMPLE, Expert, stretches
 from violinid.methods.fused import FusedIdentifier, extractors_of, references_from, with_usual_durations
@@ -51,7 +50,7 @@ class _Training:
     ) -> None:
         everything = train + copies
         seconds = sum(playing_seconds(each.features) for each in everything.extracted) / MOST_WINDOWS
-        self.outside, self.labels = outside, everything.labels
+        self.outside, self.labels, self.map = outside, everything.labels, map_for(train.extracted)
         self.original = [*range(len(train.labels)), *originals]
         self.spans = [window_spans(each.features, max(WINDOW_SECONDS, seconds)) for each in train.extracted]
         self.own = Library(map(Reference.of, (melody_of(each.features) for each in train.extracted), self.spans))
@@ -63,7 +62,7 @@ class _Training:
             )
             return Matched.search(self.own.references[number].melody, [self.stored, self.own], same_player)
 
-        self.matched = list(threaded(search, range(len(train.labels))))
+        self.matched = list(self.map(search, range(len(train.labels))))
         self.train = Examples(list(map(with_usual_durations, train.extracted, self.matched)), train.labels)
         self.extracted = [*self.train.extracted, *copies.extracted]
         served = np.concatenate([each.served() for each in self.matched])
@@ -100,7 +99,7 @@ class _Training:
         if learned is None:
             return None
         view = learned.tuned(Examples([self.extracted[number] for number in clean], self.labels[clean]), rng)
-        takes = list(threaded(lambda at: view.stats(self.extracted[at], self.spans[self.original[at]]), usable))
+        takes = list(self.map(lambda at: view.stats(self.extracted[at], self.spans[self.original[at]]), usable))
         windows, examples = (stretches(view, takes, self.labels[usable], size) for size in (1, WINDOWS_AN_EXAMPLE))
         if len(set(windows[1])) < 2:
             return None
@@ -113,7 +112,7 @@ class _Training:
         ):
             reference.effects |= made.effects
         if self.has_references and isinstance(expert.classifier, Angular):
-            usual = dict(zip(clean, threaded(lambda at: self.matched[at].usual(view.name, self.spans[at]), clean)))  # noqa: B905
+            usual = dict(zip(clean, self.map(lambda at: self.matched[at].usual(view.name, self.spans[at]), clean)))  # noqa: B905
             takes = [less(stats, *usual[self.original[at]]) for at, stats in zip(usable, takes, strict=True)]
             examples = stretches(view, takes, self.labels[usable], WINDOWS_AN_EXAMPLE)
             expert = replace(expert, relative=expert.classifier.on(examples))
@@ -188,7 +187,9 @@ class Fusion(Method):
 
     def _validate(self, name: str, identifier: FusedIdentifier, valid: Examples) -> None:
         judge = identifier.with_references(self.references.among(valid.extracted))
-        stats = Statistics.stacked([judge.summarise([each])[0].stats.total() for each in valid.extracted])
+        stats = Statistics.stacked(
+            list(map_for(valid.extracted)(lambda each: judge.summarise([each])[0].stats.total(), valid.extracted))
+        )
         scores = {each.view.name: each.weights(stats) * each.scores(stats) for each in identifier.experts}
         self._validated[name] = scores, valid.labels
 
