@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from networks import TAGGERS
-from timing import violinid
+from timing import python
 
 STEPS = """
 import sys, time, networks
@@ -21,6 +21,12 @@ for line in sys.stdin:
     started = time.perf_counter()
     getattr(side, line.strip())()
     print(time.perf_counter() - started, flush=True)
+"""
+# The release's Hydra does not start on Python 3.14 unless this check is off.
+MAIN = """
+import argparse, runpy
+argparse.ArgumentParser._check_help = lambda *_: None
+runpy.run_module("violinid", run_name="__main__")
 """
 ROUNDS = 3
 
@@ -32,7 +38,9 @@ def commands(data: Path, checkouts: list[Path]) -> None:
 
         def seconds(number: int, *arguments: object) -> float:
             os.environ |= {"PYTHONPATH": str(checkouts[number] / "src"), "VIOLINID_CACHE": f"{temporary}/cache{number}"}
-            return violinid(*(str(each).replace("RUN", f"{temporary}/run{number}") for each in arguments)).seconds
+            return python(
+                "-c", MAIN, *(str(each).replace("RUN", f"{temporary}/run{number}") for each in arguments)
+            ).seconds
 
         for title, rounds, arguments in (
             ("finetune, cold cache", 1, ["finetune", scales / "manifest.csv", "split.folds=all", "hydra.run.dir=RUN"]),

@@ -1,7 +1,5 @@
 """Tells which violinist is playing, from audio."""
 
-from __future__ import annotations
-
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 

@@ -145,7 +145,6 @@ def test_a_refusal_gives_its_status_and_the_manual_route_which_works(status, tri
     assert f" {status}" in outcome.err and f"put it at {archive}" in outcome.err
     assert "on request, and our address for it is unconfirmed" in outcome.out
     archive.write_bytes(tar_of("artist20/a.mp3"))
-    monkeypatch.delattr(tarfile.TarFile, "extractall")  # Before Python 3.11.4 it cannot be made safe.
     run("download", "artist20", "--to", tmp_path, "--yes")
     assert ((tmp_path / "artist20/a.mp3").read_bytes(), len(server.requests)) == (b"audio", tries)
 

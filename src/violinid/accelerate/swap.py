@@ -1,7 +1,6 @@
 """The one function that swaps the fast kernels into a network."""
 
 import copy
-from typing import TypeVar
 
 import torch
 from torch import nn
@@ -15,7 +14,6 @@ from violinid.accelerate.tall_filters import TallConvNorm
 from violinid.core.hardware import Compute
 from violinid.networks.blocks import ConvNorm, Residual, SingerBlock
 
-Module = TypeVar("Module", bound=nn.Module)
 FEWEST_TALL_TAPS = 16
 
 
@@ -41,7 +39,7 @@ def _fast_conv_norm(block: ConvNorm) -> type[FastConvNorm]:
     return TallConvNorm if tall and pool[1] == 1 else FirstLayer
 
 
-def accelerate(module: Module) -> Module:
+def accelerate[Module: nn.Module](module: Module) -> Module:
     """Give the package's blocks in ``module`` their fast kernels, in place, and make it channels-last.
 
     It computes the same function with the same parameters and state dict. The layers inside a swapped block are no
@@ -60,7 +58,7 @@ def accelerate(module: Module) -> Module:
     return module
 
 
-def running_copy(module: Module, compute: Compute) -> Module:
+def running_copy[Module: nn.Module](module: Module, compute: Compute) -> Module:
     """A copy to run on the device, with the fast kernels unless they are turned off. The original stays plain."""
     twin = copy.deepcopy(module).eval().to(compute.device)
     return accelerate(twin) if compute.fast_kernels else twin

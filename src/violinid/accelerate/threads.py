@@ -7,13 +7,11 @@ import ctypes
 from collections.abc import Callable
 from concurrent.futures import Future
 from itertools import pairwise
-from typing import TypeVar
 
 import torch
 
 from violinid.core.parallel import threaded
 
-Result = TypeVar("Result")
 # OpenMP's entry point for a parallel region, from whichever runtime torch is linked to. Windows has none.
 _parallel_region = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
@@ -24,7 +22,7 @@ def even_spans(start: int, stop: int, parts: int) -> list[tuple[int, int]]:
     return list(pairwise(start + (stop - start) * part // parts for part in range(parts + 1)))
 
 
-def spread(work: Callable[[int, int], Result], count: int) -> list[Result]:
+def spread[Result](work: Callable[[int, int], Result], count: int) -> list[Result]:
     """``work(start, stop)`` on an equal part of ``range(count)`` for each thread. It must release the GIL.
 
     Torch keeps to one core inside, but does not carry ``no_grad`` or autocast there.

@@ -2,10 +2,11 @@
 
 import os
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import hydra
 from hydra.core.config_store import ConfigStore
@@ -78,7 +79,9 @@ def _launch(options: Namespace) -> int:
         return _job(options.command, flags.force, config)
 
     try:
-        hydra.main(str(CONFIG_FOLDER), options.command, version_base="1.3")(job)()
+        # Hydra 1.3 gives argparse a help text that is no string, which Python 3.14 checks and refuses.
+        with patch.object(ArgumentParser, "_check_help", create=True):
+            hydra.main(str(CONFIG_FOLDER), options.command, version_base="1.3")(job)()
     except (HydraException, OmegaConfBaseException) as error:
         cause = str(error).split("Config search path")[0].split("To append to your config")[0].strip()
         raise ViolinidError(f"{cause}\nSee every setting with `violinid {options.command} --cfg job`.") from error

@@ -5,13 +5,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 WORKER = "violinid-worker"
 
 
@@ -25,7 +23,7 @@ def progress(items: Iterable[Any] | None, title: str, **options: Any) -> tqdm:
     return tqdm(items, desc=title, delay=1, leave=False, **{"disable": None} | options)
 
 
-def threaded(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def threaded[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """``map`` on every core, in order, reading only a little ahead so that memory stays flat.
 
     Decoders, NumPy and torch release the GIL. Each worker keeps to one core, or they would fight.

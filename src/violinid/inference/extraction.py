@@ -12,7 +12,7 @@ from violinid.analysis.section import SECTION_SECONDS, Preparation, Section, cut
 from violinid.audio import decode
 from violinid.audio.channels import mono_blocks
 from violinid.core.errors import ViolinidError
-from violinid.core.parallel import Result, threaded
+from violinid.core.parallel import threaded
 from violinid.core.protocols import Features
 from violinid.core.take import Take
 from violinid.features.extractor import Extractor, applicable, distinct
@@ -154,7 +154,7 @@ def extract(
         )
 
 
-def extract_then(
+def extract_then[Result](
     finish: Callable[[list[Outcome]], Result],
     sounds: Iterable[AudioInput],
     preparation: Preparation,

@@ -10,14 +10,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from violinid.core.errors import ViolinidError
 from violinid.core.hardware import Compute
 from violinid.core.lineage import Lineage
-from violinid.core.parallel import Item, Result, threaded
+from violinid.core.parallel import threaded
 from violinid.core.protocols import Features
 from violinid.core.settings import FinetuneSettings
 from violinid.core.take import Take
@@ -27,7 +27,6 @@ from violinid.features.overview import playing_seconds
 from violinid.methods.windows import Statistics, Windows
 from violinid.networks.network import Network
 
-Parsed = TypeVar("Parsed")
 EMBEDDING_WIDTH = 512
 THREADED_SECONDS = 60
 
@@ -59,7 +58,7 @@ def channel_copy(extracted: TakeFeatures, number: int, seed: int) -> Take:
 
 def map_for(
     extracted: Sequence[TakeFeatures],
-) -> Callable[[Callable[[Item], Result], Iterable[Item]], Iterable[Result]]:
+) -> Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]:
     """The quicker ``map`` over the features of these takes. On short ones, threads only wait for the interpreter."""
     seconds = sum(playing_seconds(each.features) for each in extracted[:8])
     return threaded if seconds > THREADED_SECONDS * len(extracted[:8]) else map
@@ -144,7 +143,7 @@ class Context:
     starting_network: Callable[..., tuple[Network, dict[str, Any] | None]]
     has_audio: bool = True  # False for a set of pitch curves or onsets.
 
-    def own_settings(self, kind: Callable[..., Parsed]) -> Parsed:
+    def own_settings[Parsed](self, kind: Callable[..., Parsed]) -> Parsed:
         """The settings under ``model`` as ``kind``, for a method that uses no network."""
         model = self.settings.model
         if self.settings.pretrained != "none":

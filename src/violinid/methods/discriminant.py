@@ -58,7 +58,6 @@ class Angular:
     gallery: np.ndarray  # The examples, in units of ``scale``.
     labels: np.ndarray
     weights: np.ndarray  # (classes, width)
-    centres: np.ndarray  # (classes, width) unit means of the embedded examples.
     ridge: float = 0.3  # That of files of formats 1 and 2.
     # Where examples were pooled, for each row of the gallery: how many, and the length of their mean embedding.
     pools: np.ndarray | None = None
@@ -78,7 +77,7 @@ class Angular:
         counts = np.unique(examples[1], return_counts=True)[1]
         ridge = float(np.clip(counts.mean() / counts.min() - 1, RIDGE, MOST_RIDGE))
         damping = *_strongest(residuals), floor
-        return cls(mean, scale, *damping, gallery, examples[1], none, none, ridge)._regressed(classes)
+        return cls(mean, scale, *damping, gallery, examples[1], none, ridge)._regressed(classes)
 
     def on(self, examples: Labelled) -> Self:
         """The same damping, regressed on other examples."""
@@ -132,13 +131,20 @@ class Angular:
     def _regressed(self, classes: int, damped_gallery: np.ndarray | None = None) -> Self:
         from sklearn.linear_model import ridge_regression
 
-        counts, lengths = self._pools.T[:, :, None].astype(np.float32)
-        embedded = lengths * unit(self._damped_gallery if damped_gallery is None else damped_gallery)
-        balance = counts[:, 0] / np.bincount(self.labels, counts[:, 0])[self.labels]
+        damped, counts = self._damped_gallery if damped_gallery is None else damped_gallery, self._pools[:, 0]
+        embedded = self._pools[:, 1:].astype(np.float32) * unit(damped)
+        balance = counts / np.bincount(self.labels, counts)[self.labels]
         targets, balance = np.eye(classes)[self.labels] - 1 / classes, balance * counts.sum() / balance.sum()
         weights = ridge_regression(embedded, targets, self.ridge, sample_weight=balance, solver="cholesky")
-        centres = unit(_class_means(counts * embedded, self.labels, classes))
-        return replace(self, weights=weights.astype(np.float32), centres=centres)
+        regressed = replace(self, weights=weights.astype(np.float32))
+        vars(regressed)["_damped_gallery"] = damped
+        return regressed
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """(classes, width) unit means of the embedded examples."""
+        sums = self._pools.prod(1, keepdims=True) * unit(self._damped_gallery)
+        return unit(_class_means(sums, self.labels, len(self.weights)))
 
     def _pooled(self) -> Self:
         """With about STORED_EXAMPLES rows in the gallery, on which a regression comes out nearly the same."""
@@ -159,14 +165,14 @@ class Angular:
     def state(self) -> dict[str, Any]:
         """Arrays, tensors and plain types, for the model file."""
         state = asdict(self._pooled())
-        state |= {name: quantised(state[name]) for name in ("gallery", "weights", "centres")}
+        state |= {name: quantised(state[name]) for name in ("gallery", "weights")}
         state["axes"] = quantised(state.pop("directions").T)
         return state
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The classifier that gave ``state``."""
-        fields = {name: restored(value) for name, value in state.items()}
+        fields = {name: restored(value) for name, value in state.items() if name != "centres"}
         directions = fields.pop("axes").T if "axes" in fields else fields["directions"].astype(np.float32)
         return cls(**fields | {"directions": directions})
 

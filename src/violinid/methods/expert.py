@@ -14,7 +14,7 @@ from violinid.methods.views import View
 from violinid.methods.windows import Statistics
 
 WINDOWS_AN_EXAMPLE = 12
-REGRESSION = ("gallery", "labels", "pools", "weights", "centres")  # All that the two classifiers do not share.
+REGRESSION = ("gallery", "labels", "pools", "weights")  # All that the two classifiers do not share.
 
 
 def stretches(view: View, takes: Sequence[Statistics], labels: np.ndarray, windows: int) -> Labelled:

@@ -1,7 +1,7 @@
 """What fusion yields: the weighted mean of several views' scores, each taken against the references."""
 
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -102,18 +102,18 @@ class FusedIdentifier(Enrols, DetectsStrangers, UsesTiming, UsesReferences, HasP
     def without_references(self) -> Self:
         return replace(self, given=Library(), stored=Library())
 
-    def _plain(self, extracted: TakeFeatures, matched: Matched, spans: np.ndarray) -> dict[View, Statistics]:
+    def _plain(self, extracted: TakeFeatures, matched: Matched, spans: np.ndarray) -> Iterator[tuple[View, Statistics]]:
         """A take with no audio, or no playing, is left out of the views that need it."""
         each = with_usual_durations(extracted, matched)
         views = [expert.view for expert in self.experts if len(spans) and expert.view.serves(each)]
-        return {view: view.stats(each, spans) for view in views}
+        return ((view, view.stats(each, spans)) for view in views)
 
     def summarise(self, extracted: Sequence[TakeFeatures]) -> list[Windows]:
         def windows(each: TakeFeatures) -> Windows:
             spans, matched = window_spans(each.features), Matched.search(melody_of(each.features), self._libraries)
             plain = self._plain(each, matched, spans)
             stats = Statistics.of_parts(
-                len(spans), {view.name: against(view, own, matched, spans) for view, own in plain.items()}
+                len(spans), {view.name: against(view, own, matched, spans) for view, own in plain}
             )
             if len(spans):
                 window = window_of(matched.melody.onsets, spans)
@@ -131,7 +131,7 @@ class FusedIdentifier(Enrols, DetectsStrangers, UsesTiming, UsesReferences, HasP
         matched = Matched.search(melody_of(extracted.features), self._libraries, enough=3)
         found = [each for each in matched.found if len(each.match.own) >= SAME_MUSIC * len(matched.melody)]
         found = found[:: len(found) // (MOST_CONTRASTS + 1) + 1]
-        plain = self._plain(extracted, Matched(matched.melody, []), WHOLE)
+        plain = dict(self._plain(extracted, Matched(matched.melody, []), WHOLE))
         # Each is subtracted whole: any of the music that was left would be common to two takes.
         rows = [
             Statistics.of_parts(1, {view.name: against(view, own, one, WHOLE) for view, own in plain.items()})
@@ -181,7 +181,7 @@ class FusedIdentifier(Enrols, DetectsStrangers, UsesTiming, UsesReferences, HasP
     def enrolled(self, name: str, extracted: Sequence[TakeFeatures]) -> Self:
         spans = [window_spans(each.features) for each in extracted]
         matched = [Matched.search(melody_of(each.features), self._libraries) for each in extracted]
-        takes = list(map(self._plain, extracted, matched, spans))
+        takes = [dict(each) for each in map(self._plain, extracted, matched, spans)]
         references = {
             number: Reference.of(matched[number].melody, spans[number])
             for number, each in enumerate(extracted)

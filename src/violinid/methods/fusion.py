@@ -116,8 +116,8 @@ class _Training:
             takes = [less(stats, *usual[self.original[at]]) for at, stats in zip(usable, takes, strict=True)]
             examples = stretches(view, takes, self.labels[usable], WINDOWS_AN_EXAMPLE)
             expert = replace(expert, relative=expert.classifier.on(examples))
-        # The two regressions, of two matrices each, count towards what the model file holds of a view.
-        shorten_effects(view.name, self.kept.references, STORED_VALUES - 4 * expert.classifier.centres.size)
+        # The two regressions' weights and examples count towards what the model file holds of a view.
+        shorten_effects(view.name, self.kept.references, STORED_VALUES - 4 * classes * len(expert.classifier.mean))
         return expert
 
 

@@ -32,7 +32,8 @@ def less(stats: Statistics, other: Statistics, strength: np.ndarray | float = 1.
     for name, (count, prior) in COUNTED_BY.items():
         if name in stats and name in other:
             ratio = (stats[count] / (other[count] + prior)).T * strength
-            changed[name] = stats[name] - ratio.T[..., None].astype(np.float32) * other[name]
+            taken = ratio.T[..., None].astype(np.float32) * other[name]
+            changed[name] = np.subtract(stats[name], taken, out=taken)
     return Statistics(stats.rows, **(stats | changed))
 
 

@@ -1,5 +1,6 @@
 """The DataModule: random crops to learn from, and evenly spaced clips to score."""
 
+import sys
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -80,7 +81,8 @@ class ClipDataModule(pl.LightningDataModule):
             batch_size,
             sampler=sampler,
             num_workers=workers,
-            persistent_workers=workers > 0,  # A spawned rank spawns its workers too, which takes seconds each time.
+            persistent_workers=workers > 0,
+            multiprocessing_context="fork" if workers and sys.platform == "linux" else None,  # Else each imports torch.
             pin_memory=on_gpu,
             generator=torch.Generator(),  # Or starting an epoch would draw from the stream that dropout uses.
         )

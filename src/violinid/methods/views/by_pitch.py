@@ -82,5 +82,6 @@ class SpectraByPitch(_ByPitch):
     def measured(self, features: Features) -> np.ndarray:
         bodies = features["notes"] + np.array([ATTACK_SECONDS, -RELEASE_SECONDS])
         first, last = np.searchsorted(features["frame_times"], bodies).T
-        sums = np.pad(torch.from_numpy(features["frames"]).cumsum(0, dtype=torch.float32), ((1, 0), (0, 0)))
+        sums = np.zeros((len(frames := features["frames"]) + 1, frames.shape[1]), np.float32)
+        torch.from_numpy(sums)[1:].copy_(torch.from_numpy(frames)).cumsum_(0)
         return ((sums[last] - sums[first]) / np.where(last > first, last - first, np.nan)[:, None]).astype(np.float32)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from violinid.audio.dsp import chunks
 from violinid.features.extractor import Extractor
 from violinid.features.frames import Frames
 from violinid.methods.base import TakeFeatures
@@ -62,9 +63,13 @@ class Spectra(View):
 
     def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> Statistics:
         fitted = {name: torch.from_numpy(each).float() for name, each in self.fitted.items()}
-        frames = (torch.from_numpy(extracted.features["frames"]) - fitted.pop("mean")) / fitted.pop("scale")
-        shares = _shares(torch.hstack([frames, frames**2]), **fitted).numpy()
-        return cluster_sums(shares, frames.numpy(), self.fitted["means"], extracted.features["frame_times"], spans)
+        frames = (torch.from_numpy(extracted.features["frames"]) - fitted.pop("mean")).div_(fitted.pop("scale"))
+        shares = torch.empty(len(frames), len(fitted["means"]))
+        for chunk, out in zip(chunks(frames, 4096), chunks(shares, 4096), strict=True):
+            out[:] = _shares(torch.hstack([chunk, chunk**2]), **fitted)
+        return cluster_sums(
+            shares.numpy(), frames.numpy(), self.fitted["means"], extracted.features["frame_times"], spans
+        )
 
     def vectors(self, stats: Statistics) -> np.ndarray:
         return cluster_offsets(stats, RELEVANCE)
