@@ -10,6 +10,7 @@ from helpers import run
 
 import violinid
 from violinid import ViolinidError
+from violinid.core.tensor_files import load_tensors
 
 
 class RunsCode:
@@ -37,6 +38,19 @@ def test_unusable_model_files_are_refused(fusion_run, tmp_path):
     for name, message in expected.items():
         with pytest.raises(ViolinidError, match=message):
             violinid.load(tmp_path / name)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_published_layout_is_read_whole_and_runs_no_code(tmp_path):
+    shared = torch.arange(12.0).view(3, 4)
+    weights = {"turned": shared.T, "part": shared[1:, 2], "steps": torch.tensor(7), "none": torch.empty(0)}
+    for name, content in {"good": weights, "code": {"weight": RunsCode(tmp_path / "ran")}}.items():
+        torch.save(content, tmp_path / name, _use_new_zipfile_serialization=False)
+    (tmp_path / "cut").write_bytes((tmp_path / "good").read_bytes()[:-9])
+    torch.testing.assert_close(load_tensors(tmp_path / "good"), weights)
+    for name in ("code", "cut"):
+        with pytest.raises(ViolinidError, match="not a model file"):
+            load_tensors(tmp_path / name)
     assert not (tmp_path / "ran").exists()
 
 

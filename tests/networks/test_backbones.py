@@ -12,6 +12,7 @@ import pytest
 import soundfile
 import torch
 from helpers import BACKBONES, small, without_dropout
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
 import violinid
@@ -105,7 +106,7 @@ def test_every_layer_is_called_and_the_network_can_be_traced(name):
         for hook in hooks:
             hook.remove()
         with warnings.catch_warnings(action="ignore"):
-            assert torch.allclose(torch.jit.trace(network, batch[:1], check_trace=False)(batch[1:]), expected)
+            assert torch.allclose(make_fx(network)(batch[:1])(batch[1:]), expected)
 
 
 def test_front_ends_stay_float32_under_bf16():

@@ -10,6 +10,7 @@ import torch
 
 from violinid.core.errors import ViolinidError
 from violinid.core.files import write_bytes
+from violinid.core.legacy_tensors import read_legacy
 
 
 def save_tensors(path: Path, content: dict[str, Any]) -> None:
@@ -22,10 +23,12 @@ def save_tensors(path: Path, content: dict[str, Any]) -> None:
 def load_tensors(path: Path) -> dict[str, Any]:
     """The content, on the CPU. Raises ViolinidError for a damaged file, or one that holds other objects."""
     try:
-        if zipfile.is_zipfile(path):  # Upstream's files are older, and have no checksums.
-            with zipfile.ZipFile(path) as archive:
-                if archive.testzip():
-                    raise zipfile.BadZipFile
+        if not zipfile.is_zipfile(path):
+            with path.open("rb") as stream:
+                return read_legacy(stream)
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip():
+                raise zipfile.BadZipFile
         with warnings.catch_warnings(action="ignore"):
             return dict(torch.load(path, map_location="cpu", weights_only=True))
     except Exception as error:  # The unpickler raises whatever the damage happens to trip.
