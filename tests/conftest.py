@@ -9,6 +9,7 @@ from violinid.allocator import keep_pages
 from violinid.data import demo
 from violinid.data.demo import write_take
 from violinid.data.synth import Piece, Player
+from violinid.report.page import STYLE
 
 keep_pages()
 
@@ -22,6 +23,7 @@ def isolated(tmp_path_factory):
         patch.setenv("VIOLINID_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("VIOLINID_WEIGHTS", raising=False)
         patch.delenv("VIOLINID_DATA", raising=False)
+        patch.setitem(STYLE, "figure.constrained_layout.use", False)  # It is a quarter of a small run's time.
         patch.chdir(tmp_path_factory.mktemp("work"))
         yield
 

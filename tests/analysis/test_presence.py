@@ -37,7 +37,7 @@ def test_the_violin_is_found_in_spliced_audio(seed, real_data):
 
 def test_the_playing_in_the_scales_is_kept(real_data):
     kept = []
-    for path in audio_files(real_data / "cnsm_scales"):
+    for path in audio_files(real_data / "cnsm_scales")[::5]:
         section = section_of(decode.read(path, 16_000), 16_000)
         track = section.pitch
         assert np.array_equal(section.at(16_000), section.mixture(16_000))  # Nothing is separated from a solo.

@@ -87,10 +87,10 @@ class Compute:
         dtype = {"bf16": torch.bfloat16, "16": torch.float16}.get(self.lightning_precision.partition("-")[0])
         return torch.autocast(self.device.type, dtype, enabled=dtype is not None)
 
-    def tune_gpu(self) -> None:
-        """Let cuDNN search for kernels, as clips have one shape. Allow TF32 unless full precision was asked for."""
+    def tune_gpu(self, search: bool = True) -> None:
+        """Allow TF32 unless full precision was asked for. cuDNN's ``search`` pays only where batches have one shape."""
         if self.device.type == "cuda":
-            torch.backends.cudnn.benchmark = True
+            torch.backends.cudnn.benchmark = search
             exact = PRECISIONS[self.precision] in FULL_PRECISIONS
             torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = not exact
 
@@ -98,7 +98,7 @@ class Compute:
         """The float32 output, on the CPU, of a module that is on the device. Any thread may ask."""
 
         def forward() -> torch.Tensor:
-            self.tune_gpu()
+            self.tune_gpu(search=False)
             with torch.no_grad(), self.autocast():
                 return module(batch.to(self.device)).float().cpu()
 
