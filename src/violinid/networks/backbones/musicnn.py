@@ -47,7 +47,7 @@ class Musicnn(Backbone):
 
     published_as = "musicnn"
     source_arguments: ClassVar[dict[str, dict[str, Any]]] = {"msd": {"wide": True}}
-    # Its body pools over the whole clip, and a third of the frames give nearly the same maxima and means.
+    # Every frame would take half of fusion's time to answer, for its weakest view of the sound.
     embedding_arguments: ClassVar[dict[str, Any]] = {"hop": 3 * HOP}
 
     def __init__(self, mels: int = 96, samples: int = 48_000, wide: bool = False, hop: int = HOP) -> None:
