@@ -175,8 +175,8 @@ def sessions() -> None:
 
 def session_references() -> None:
     rows = audio("cnsm_scales", "two_sessions.csv")
-    run = finetune("session-references", rows, "refit=false", references=rows)
-    report_runs("A new session, its takes as references", [run])
+    runs = [finetune(f"session-references-{n}", rows, f"seed={n}", "refit=false", references=rows) for n in range(3)]
+    report_runs("A new session, its takes as references", runs)
 
 
 def violins() -> None:

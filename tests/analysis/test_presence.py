@@ -35,6 +35,14 @@ def test_the_violin_is_found_in_spliced_audio(seed, real_data):
     assert found[truth].mean() >= 0.9
 
 
+def test_a_few_seconds_of_speech_between_two_turns_are_left_out(real_data):
+    violin = decode.read(real_data / "cnsm_scales/P02/s1_klimke_42.flac", 16_000, 2, 9)
+    speech = decode.read(real_data / "not_solo_violin/speech.ogg", 16_000, 1, 5)
+    kept = section_of(np.r_[violin, speech * violin.std() / speech.std(), violin], 16_000).kept
+    assert not inside(np.arange(7.5, 10.5, 0.01), kept).any()
+    assert np.diff(kept).sum() > 13.5
+
+
 def test_the_playing_in_the_scales_is_kept(real_data):
     kept = []
     for path in audio_files(real_data / "cnsm_scales")[::5]:

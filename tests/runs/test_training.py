@@ -43,7 +43,14 @@ def test_every_backbone_pretrains_and_fine_tunes_from_that(name, tags, singers, 
         f"checkpoints={tmp_path}",
     ]
     source = singers if name in SINGER_NETS else tags
-    run("train", *shared, *source, "training.batch_size=2", "trainer.limit_train_batches=1", f"hydra.run.dir={tmp_path}/source")
+    run(
+        "train",
+        *shared,
+        *source,
+        "training.batch_size=2",
+        "trainer.limit_train_batches=1",
+        f"hydra.run.dir={tmp_path}/source",
+    )
     local = "local/" + source[0].removeprefix("data=")
     run(
         "finetune",

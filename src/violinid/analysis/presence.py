@@ -38,10 +38,10 @@ def sounding(track: PitchTrack) -> np.ndarray:
     return _spans(level > max(np.percentile(level, 98) - SOUND_RANGE_DB, SILENCE_DB))
 
 
-def _persistent(evidence: np.ndarray) -> np.ndarray:
-    """Where ``evidence`` (log odds every 10 ms) says yes, if each change of mind costs SWITCH_COST."""
+def _persistent(evidence: np.ndarray, cost: float = SWITCH_COST) -> np.ndarray:
+    """Where ``evidence`` (log odds every 10 ms) says yes, if each change of mind has this ``cost``."""
     evidence = evidence.clip(-MOST_EVIDENCE, MOST_EVIDENCE)
-    return best_path(np.column_stack([np.zeros_like(evidence), evidence]), SWITCH_COST, SWITCH_COST) == 1
+    return best_path(np.column_stack([np.zeros_like(evidence), evidence]), cost, cost) == 1
 
 
 def solo_violin(track: PitchTrack, detection: Detection) -> np.ndarray:
@@ -62,6 +62,10 @@ def solo_violin(track: PitchTrack, detection: Detection) -> np.ndarray:
     crowded = detection.others > OTHERS_THRESHOLD
     is_pause = track.level < maximum_filter1d(track.level, 4 * FRAME_RATE) - PAUSE_DB
     plays = _persistent(odds * ((track.voiced | crowded) & ~is_pause))
+    # A few words have too few voiced frames to end the playing. Here every frame counts, if it is plainly no violin.
+    other = ~_persistent(np.maximum(odds, detection.violin - CLEAR_THRESHOLD) * ~is_pause, SWITCH_COST / 2)
+    # The detector's answer fades over a second, so beside such a stretch, what is doubtful is more of the same.
+    plays &= ~other & ~(maximum_filter1d(other, 2 * FRAME_RATE) & (odds < 0) & ~crowded)
     return _spans(plays & (track.voiced | (crowded & likely)))
 
 

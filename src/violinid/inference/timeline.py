@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from violinid.analysis.presence import MARGIN
 from violinid.audio.dsp import joined
 from violinid.methods.base import Identifier, TakeFeatures
 from violinid.methods.windows import window_of
@@ -37,6 +38,8 @@ class Steps(NamedTuple):
 def step_scores(identifier: Identifier, extracted: TakeFeatures) -> Steps:
     """Of a take, or of a section of one."""
     kept = extracted.features.get("kept", np.empty((0, 2)))
+    if extracted.take.regions is None:  # The margin round the playing is nobody's turn.
+        kept = kept + np.minimum(MARGIN, np.diff(kept) / 4) * [1, -1]
     edges = [np.linspace(start, end, max(round((end - start) / STEP_SECONDS), 1) + 1) for start, end in kept]
     if not edges:
         return Steps(np.empty((0, 2)), np.empty((0, len(identifier.classes))))

@@ -19,7 +19,9 @@ from violinid.methods.windows import Statistics, window_of
 COUNTED_BY = {"sum": ("count", 1e-6), "offset": ("share", 0.3)}
 OWN_NOISE = 0.2  # One reference is subtracted by 1 / (1 + this), as it also holds a player.
 ENOUGH = 2  # References of a note, after which a less preferred kind is not asked.
-PLENTY = 12  # References of a note. Their mean holds so little of their players that more add nothing.
+# Training takes for a note, after which more add nothing. Other references still hold their players, and the first
+# few that match are often by the take's own, so all of those serve.
+PLENTY = 12
 STORED_VALUES, GIVEN_VALUES = 1_500_000, 25_000_000  # For each view. Beyond them, a reference's windows grow longer.
 
 
@@ -150,7 +152,10 @@ class Matched:
     def search(
         cls, melody: Melody, libraries: Sequence[Library], without: Iterable[Melody] = (), enough: int = ENOUGH
     ) -> Self:
-        """Each library serves the notes for which those before it have fewer than ``enough`` references."""
+        """Each library serves the notes for which those before it have fewer than ``enough`` references.
+
+        The last holds the training takes.
+        """
         found, copies, passed = [], {melody}, set(without)
         served = np.zeros(len(melody), int)
         for number, library in enumerate(libraries):
@@ -165,7 +170,8 @@ class Matched:
                     passed.add(reference.melody)
                     found.append(Found(reference, Match(match.own[used], match.other[used], False), number))
                     served[match.own[used]] += 1
-                    if np.mean(served[wanted] >= PLENTY) > 0.8 and np.mean(served >= enough) > 0.95:
+                    is_last = library is libraries[-1]
+                    if is_last and np.mean(served[wanted] >= PLENTY) > 0.8 and np.mean(served >= enough) > 0.95:
                         break
         return cls(melody, found, frozenset(copies))
 
