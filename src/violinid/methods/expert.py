@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from violinid.analysis.passages import SAME_MUSIC
 from violinid.core.hardware import Compute
 from violinid.methods.discriminant import Angular, Gaussian, Labelled
 from violinid.methods.quantised import restored
@@ -55,7 +56,7 @@ class Expert:
     def weights(self, stats: Statistics) -> np.ndarray:
         """(rows, 1) how much this view counts in each row."""
         own, known = stats.part(self.view.name), served_share(stats) - served_share(stats, "by_others")
-        weight = self.weight * self.view.in_known_music**known
+        weight = self.weight * self.view.in_known_music ** np.minimum(known / SAME_MUSIC, 1)
         return (weight * self.present(stats) * (self.view.alike(own) if own else 0))[:, None]
 
     def vectors(self, stats: Statistics) -> np.ndarray:
