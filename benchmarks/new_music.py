@@ -26,7 +26,7 @@ from violinid.features.cache import FeatureCache
 from violinid.features.overview import Kept
 from violinid.inference.answers import Identification
 from violinid.inference.model import Model
-from violinid.inference.pairs import compare_pairs
+from violinid.inference.pairs import SAME_MUSIC_MEAN, SAME_MUSIC_SPREAD, compare_pairs
 from violinid.methods.base import TakeFeatures
 
 Rows = list[dict[str, str]]
@@ -243,6 +243,24 @@ def verify_caprices() -> None:
         )
 
 
+def chance_pairs() -> None:
+    """Where the constants of inference/pairs.py come from: pairs of two players in Wohlfahrt's first 30 studies."""
+    takes = {tuple(path.name.split("_")[1:3]): path for path in sorted(OPTIONS.etudes.glob("**/Wohlfahrt/*.mid"))}
+    rows = [
+        {"path": str(path), "performer": performer, "piece": piece}
+        for (piece, performer), path in takes.items()
+        if int(piece.split("-")[1]) <= 30
+    ]
+    model = violinid.load(finetune("known-0", halves(caprice_rows())[0][0], "split.by=quarter", "split.folds=1"))
+    pairs = compare_pairs(model.with_references(manifest("wohlfahrt", rows)).identifier, cached(model, rows))
+    player, (first, second) = np.array([row["performer"] for row in rows]), np.triu_indices(len(rows), 1)
+    chosen = pairs.relative & (player[first] != player[second])
+    same, other = (pairs.similarity[chosen & (pairs.same_music == kind)] for kind in (True, False))
+    same = same * SAME_MUSIC_SPREAD + SAME_MUSIC_MEAN
+    spread = same.std() / other.std()
+    print(f"Two players in one piece: mean {same.mean() - spread * other.mean():.3f}, spread {spread:.2f}", flush=True)
+
+
 def amount() -> None:
     """Trained on excerpts of the caprices outside one quarter, and tested on that quarter's whole takes."""
     rows = caprice_rows()
@@ -267,7 +285,7 @@ TESTS = {
     test.__name__: test
     for test in (
         *(caprices, own_references, five, books, sessions, session_references, violins, concerto),
-        *(no_grounds, verify_glazunov, verify_caprices, amount),
+        *(no_grounds, verify_glazunov, verify_caprices, chance_pairs, amount),
     )
 }
 

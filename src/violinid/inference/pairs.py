@@ -10,8 +10,9 @@ from violinid.features.melody import melody_of
 from violinid.methods.abilities import Contrasts, UsesReferences
 from violinid.methods.base import Identifier, TakeFeatures, compact, map_for
 
-# Two players differ from the references of one piece in the same few ways, so chance makes them alike twice as much.
-SAME_MUSIC_DISCOUNT = 0.5
+# In one piece, two players share what the references miss, and differ from them in the same few ways. These give such
+# pairs the mean and spread of two players in different pieces. See `chance_pairs` in benchmarks/new_music.py.
+SAME_MUSIC_MEAN, SAME_MUSIC_SPREAD = 0.04, 1.7
 
 
 class Pairs(NamedTuple):
@@ -52,6 +53,6 @@ def compare_pairs(
             if melodies[one] != melodies[other]:
                 relative[number] = _relative_similarity(takes[one], takes[other])
     assert embeddings is not None
-    relative *= np.where(same_music, SAME_MUSIC_DISCOUNT, 1)
+    relative = np.where(same_music, (relative - SAME_MUSIC_MEAN) / SAME_MUSIC_SPREAD, relative)
     similarity = np.where(np.isnan(relative), (embeddings @ embeddings.T)[first, second], relative)
     return Pairs(similarity, ~np.isnan(relative), same_music)
