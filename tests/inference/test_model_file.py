@@ -92,3 +92,16 @@ def test_a_model_of_format_2_gives_the_answer_that_it_gave():
     assert answer.probabilities == pytest.approx(expected["probabilities"], abs=0.02)
     assert (answer.likeness, answer.known) == (pytest.approx(expected["likeness"], abs=0.01), expected["known"])
     assert model.calibration.doubtful_below == pytest.approx(expected["doubtful_below"], abs=1e-4)
+
+
+def test_a_model_of_format_3_opens_whole():
+    """The fixture was made from synthetic audio when the format was new. It must never be made anew."""
+    stored = Path(__file__).parents[1] / "format_3"
+    expected, model = json.loads((stored / "answer.json").read_text()), violinid.load(stored / "fusion.ckpt")
+    answer = model.identify(stored / "take.flac")
+    assert (answer.performer, answer.known, answer.familiar) == (expected["performer"], True, True)
+    assert answer.likeness == pytest.approx(expected["likeness"], abs=0.03)
+    assert np.corrcoef(answer.embedding[:32], expected["embedding"])[0, 1] > 0.9
+    assert [len(each.effects) for each in model.identifier.trained_on.references] == [3] * 12
+    grown = model.enroll("di", [stored.with_name("format_1") / "take.flac"])
+    assert grown.identify(stored / "take.flac").performer == expected["performer"]
