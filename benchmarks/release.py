@@ -28,13 +28,20 @@ import argparse, runpy
 argparse.ArgumentParser._check_help = lambda *_: None
 runpy.run_module("violinid", run_name="__main__")
 """
+# Nor can it read the published weights under torch 2.16, so both sides get them in today's layout.
+RESAVE = """
+import pathlib, sys, torch
+from violinid.core.tensor_files import load_tensors
+torch.save(load_tensors(pathlib.Path(sys.argv[1])), sys.argv[2])
+"""
 ROUNDS = 3
 
 
 def commands(data: Path, checkouts: list[Path]) -> None:
     scales = data / "cnsm_scales"
-    os.environ.setdefault("VIOLINID_WEIGHTS", str(data / "published"))
     with tempfile.TemporaryDirectory() as temporary:
+        python("-c", RESAVE, data / "published/jamendo/musicnn/best_model.pth", weights := f"{temporary}/musicnn.pth")
+        settings = [f"pretrained={weights}", "split.folds=all", "hydra.run.dir=RUN"]
 
         def seconds(number: int, *arguments: object) -> float:
             os.environ |= {"PYTHONPATH": str(checkouts[number] / "src"), "VIOLINID_CACHE": f"{temporary}/cache{number}"}
@@ -43,7 +50,7 @@ def commands(data: Path, checkouts: list[Path]) -> None:
             ).seconds
 
         for title, rounds, arguments in (
-            ("finetune, cold cache", 1, ["finetune", scales / "manifest.csv", "split.folds=all", "hydra.run.dir=RUN"]),
+            ("finetune, cold cache", 1, ["finetune", scales / "manifest.csv", *settings]),
             ("identify, all takes", ROUNDS, ["identify", "RUN/model.ckpt", scales]),
             ("identify, one take", ROUNDS, ["identify", "RUN/model.ckpt", scales / "P02/s1_klimke_42.flac"]),
         ):
