@@ -15,8 +15,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-FLAC_FILES, MP3_COPIES, CLIP_COPIES = 40, 3, 30
-ROUNDS = {"source": 7, "target": 3}
+FLAC_FILES, MP3_COPIES, CLIP_COPIES = 143, 6, 200
+ROUNDS = {"source": 7, "target": 2}
 # The first imports are those of the release 0.1.
 WORKER = """
 import json, os, shutil, sys, time
@@ -46,16 +46,16 @@ for line in sys.stdin:
     kind, paths = json.loads(line)
     for path in paths:
         os.utime(path)  # So that nothing known of it from the last build counts.
-    wall, cpu = time.perf_counter(), time.process_time()
+    started = time.perf_counter()
     FeatureCache(kinds[kind][0]).get([Take(Path(path)) for path in paths], kinds[kind][1])
-    seconds = [time.perf_counter() - wall, time.process_time() - cpu]
+    seconds = time.perf_counter() - started
     shutil.rmtree(os.environ["VIOLINID_CACHE"])
     print(json.dumps(seconds), flush=True)
 """
 
 
-def build(worker: subprocess.Popen, kind: str, paths: list[str]) -> list[float]:
-    """The wall-clock and CPU seconds of one build."""
+def build(worker: subprocess.Popen, kind: str, paths: list[str]) -> float:
+    """The seconds of one build."""
     print(json.dumps([kind, paths]), file=worker.stdin, flush=True)
     return json.loads(worker.stdout.readline())
 
@@ -82,16 +82,15 @@ def main() -> None:
             )
             for checkout in (options.other.resolve(), Path(__file__).resolve().parents[1])
         ]
-        print("| files | set | other, s | this, s | ratio | ratio of CPU time |", "|---" * 6 + "|", sep="\n")
+        print("| files | set | other, s | this, s | ratio |", "|---" * 5 + "|", sep="\n")
         for name, files in sources.items():
             paths = [str(shutil.copyfile(file, f"{folder}/{at}{file.suffix}")) for at, file in enumerate(files)]
             for kind in options.sets:
                 for worker in workers:
                     build(worker, kind, paths[:1])  # It loads the compiled code.
                 rounds = [[build(worker, kind, paths) for worker in workers] for _ in range(ROUNDS[kind])]
-                other, this = ([min(each) for each in zip(*own, strict=True)] for own in zip(*rounds, strict=True))
-                ratios = f"{this[0] / other[0]:.2f} | {this[1] / other[1]:.2f}"
-                print(f"| {name} | {kind} | {other[0]:.2f} | {this[0]:.2f} | {ratios} |", flush=True)
+                other, this = map(min, zip(*rounds, strict=True))
+                print(f"| {name} | {kind} | {other:.2f} | {this:.2f} | {this / other:.2f} |", flush=True)
         for worker in workers:
             worker.communicate()
 

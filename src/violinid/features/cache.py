@@ -18,14 +18,16 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from violinid.analysis.section import Preparation, sections
+from violinid.analysis.section import AS_RECORDED, Preparation, sections
 from violinid.audio.decode import probe
 from violinid.core.errors import ViolinidError, listing
 from violinid.core.files import cache_home, require_space
+from violinid.core.forked import left_after_forks
 from violinid.core.parallel import progress, threaded
 from violinid.core.protocols import Features
 from violinid.core.take import Take
 from violinid.features.extractor import Extractor, applicable, distinct
+from violinid.features.waveform import Wave
 
 log = logging.getLogger(__name__)
 VERSION = 4  # Raise it whenever an extractor's output changes.
@@ -190,8 +192,14 @@ class FeatureCache:
                     "Free some space, run `violinid cache --clear`, set VIOLINID_CACHE to a larger disk or, "
                     "for a source set, use data.cache=false.",
                 )
-            outcomes = progress(threaded(write, work), "Reading audio", total=len(work))
-            return {take: problem for take, problem in zip(work, outcomes, strict=True) if problem}
+            left = list(work)
+            # Decoding goes packet by packet, so where it is all the work, threads mostly wait for each other.
+            if self.preparation == AS_RECORDED and all(
+                type(each) is Wave for jobs in work.values() for each, _ in jobs
+            ):
+                left = left_after_forks(lambda take: not write(take), left, "Reading audio")
+            outcomes = progress(threaded(write, left), "Reading audio", total=len(left))
+            return {take: problem for take, problem in zip(left, outcomes, strict=True) if problem}
 
     def survey(
         self, takes: Sequence[Take], extractors: Sequence[Extractor]
