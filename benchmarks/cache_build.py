@@ -15,8 +15,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-FLAC_FILES, MP3_COPIES, CLIP_COPIES = 143, 6, 200
-ROUNDS = {"source": 7, "target": 2}
+FLAC_FILES, MP3_COPIES, CLIP_COPIES = 143, 20, 200
+ROUNDS = {"source": 5, "target": 1}
 # The first imports are those of the release 0.1.
 WORKER = """
 import json, os, shutil, sys, time

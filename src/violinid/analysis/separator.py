@@ -18,7 +18,7 @@ PLANES = 7
 REGIONS = ((0, 160, 4), (160, 320, 8), (320, 640, 16))
 BANDS = sum((last - first) // size for first, last, size in REGIONS)
 GAPS = (1, 2, 4, 8, 1)
-CHUNK_FRAMES, CONTEXT_FRAMES = 400, 25
+CHUNK_FRAMES, CONTEXT_FRAMES = 750, 25
 
 
 def spectrogram(samples: Tensor) -> Tensor:
@@ -74,8 +74,8 @@ class Block(nn.Module):
     def forward(self, hidden: Tensor) -> Tensor:
         """(batch, frames, BANDS, width) in and out."""
         mixed = self.in_time(hidden.permute(0, 3, 1, 2)).relu_().permute(0, 2, 3, 1)
-        mixed = mixed + self.across @ mixed
-        return hidden + self.nearby(mixed.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        mixed = (torch.eye(BANDS, device=hidden.device) + self.across) @ mixed
+        return self.nearby(mixed.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).add_(hidden)
 
 
 class Separator(nn.Module):
@@ -109,7 +109,7 @@ def accompaniment_of(
     midi, salience, amounts = (
         torch.tensor(each, dtype=torch.float32, device=device)[None] for each in (track.midi, track.salience, amount)
     )
-    chunk = CHUNK_FRAMES if device == CPU else 8 * CHUNK_FRAMES  # Short chunks stay in a CPU's cache.
+    chunk = CHUNK_FRAMES if device == CPU else 4 * CHUNK_FRAMES  # Short chunks stay in a CPU's cache.
     with torch.inference_mode():
         spectra = spectrogram(torch.from_numpy(samples)[None].to(device))
         rest = torch.zeros_like(spectra)

@@ -96,14 +96,14 @@ class Frames:
         # This loop runs 40 times for a second of sound, and its cost shows beside the decoder's.
         jitter = 1e-4 if self.counts_samples else JITTER_SECONDS
         is_mp3 = self.stream.container.format.name == "mp3"
-        due, previous, frame = math.inf, None, None
+        due, previous, frame, decode = math.inf, None, None, self.stream.codec_context.decode
         for packet in packets(self.stream):
             if packet.size:
                 if is_mp3 and memoryview(packet)[0] != SYNC_BYTE:
                     refuse_tag(packet)
                 self.last_packet = packet
             try:
-                frames = packet.decode()
+                frames = decode(packet)
             except av.FFmpegError:
                 self.lost_bytes += packet.size
                 continue
