@@ -20,3 +20,9 @@ def keep_pages() -> None:
         mallopt(M_ARENA_MAX, 1)  # Other arenas are capped at 64 MB and unmap what they free.
         # Spawned ranks and loader workers read the same settings from their environment.
         os.environ.setdefault("GLIBC_TUNABLES", f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**40}")
+
+
+def return_free_pages() -> None:
+    """Give the system the heap's gaps. Over a long file they would come to a third of the memory in use."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

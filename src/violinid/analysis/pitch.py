@@ -120,7 +120,10 @@ def spectra(samples: np.ndarray, device: torch.device = CPU) -> torch.Tensor:
 
 def follow(power: torch.Tensor) -> PitchTrack:
     """Follow the most salient harmonic sound through ``spectra``."""
-    salience = torch.cat([whiten(chunk) @ combs(power.device) for chunk in chunks(power)]).numpy(force=True)
+    fits = power.new_empty(len(power), len(CANDIDATES))
+    for chunk, out in zip(chunks(power), chunks(fits), strict=True):
+        torch.mm(whiten(chunk), combs(power.device), out=out)
+    salience = fits.numpy(force=True)
     path = best_path(salience, STEP_COST, JUMP_COST)
     return measure(power.numpy(force=True), CANDIDATES[path], salience[np.arange(len(path)), path])
 

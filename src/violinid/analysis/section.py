@@ -77,8 +77,6 @@ class Section:
         self.recorded = samples
         self._annotation = None if annotation is None else annotation - offset
         self._curve = None if curve is None else curve[round(offset * pitch.FRAME_RATE) :]
-        self._mixtures: dict[int, np.ndarray] = {}
-        self._violins: dict[int, np.ndarray] = {}
 
     @cached_property
     def _source(self) -> np.ndarray:
@@ -90,19 +88,21 @@ class Section:
             return remixed(self.recorded, self.rate, self.take.remix, seed)
         return through_random_channel(self.recorded, self.rate, seed)
 
+    @cached_property
+    def _analysed(self) -> np.ndarray:
+        """At the one rate that is asked for again and again."""
+        return decode.resample(self._source, self.rate, pitch.RATE)
+
     def _mixture_at(self, rate: int) -> np.ndarray:
-        if rate not in self._mixtures:
-            self._mixtures[rate] = decode.resample(self._source, self.rate, rate)
-        return self._mixtures[rate]
+        return self._analysed if rate == pitch.RATE else decode.resample(self._source, self.rate, rate)
 
     def _at(self, rate: int) -> np.ndarray:
         if self._accompaniment is None:
             return self._mixture_at(rate)
-        if rate not in self._violins:
-            # Subtracting it leaves all above 8 kHz to the violin, which has most of what is there.
-            mixture, rest = self._mixture_at(rate), decode.resample(self._accompaniment, pitch.RATE, rate)
-            self._violins[rate] = mixture - np.pad(rest, (0, max(len(mixture) - len(rest), 0)))[: len(mixture)]
-        return self._violins[rate]
+        # Subtracting it leaves all above 8 kHz to the violin, which has most of what is there.
+        violin, rest = self._mixture_at(rate).copy(), decode.resample(self._accompaniment, pitch.RATE, rate)
+        violin[: len(rest)] -= rest[: len(violin)]
+        return violin
 
     def _tracked(self, samples: np.ndarray) -> pitch.PitchTrack:
         if self._curve is not None:
@@ -113,21 +113,24 @@ class Section:
         return upper_voice(power, pitch.follow(power))
 
     @cached_property
-    def _salient(self) -> tuple[Tensor, pitch.PitchTrack]:
-        """The mixture's spectra, and its most salient line."""
-        power = pitch.spectra(self._mixture_at(pitch.RATE), self.preparation.device)
-        return power, pitch.follow(power)
+    def _spectra(self) -> Tensor:
+        return pitch.spectra(self._analysed, self.preparation.device)
+
+    @cached_property
+    def _salient(self) -> pitch.PitchTrack:
+        """The mixture's most salient line."""
+        return pitch.follow(self._spectra)
 
     @cached_property
     def _detection(self) -> Detection:
-        return detect(*self._salient)
+        return detect(self._spectra, self._salient)
 
     @cached_property
     def _mixture_pitch(self) -> pitch.PitchTrack:
         if self.take.curve_only:
             return track_with_curve(self.recorded, None)
         if self._curve is None and self.preparation.tracker == "comb":
-            return upper_voice(*self._salient)
+            return upper_voice(self._spectra, self._salient)
         return self._tracked(self._mixture_at(pitch.RATE))
 
     @cached_property
@@ -138,7 +141,7 @@ class Section:
         amount = presence.accompanied(self._detection, self.kept)
         if not amount.any():
             return None
-        guide = self._salient[1] if self._curve is None else self._mixture_pitch
+        guide = self._salient if self._curve is None else self._mixture_pitch
         return accompaniment_of(self._mixture_at(pitch.RATE), guide, amount, self.preparation.device)
 
     def _kept_part(self, samples: np.ndarray, rate: int) -> np.ndarray:
@@ -167,15 +170,19 @@ class Section:
 
     def stems(self) -> tuple[np.ndarray, np.ndarray]:
         """The violin and the rest, at the recording's own rate and level. They add up to the recording."""
-        plays = inside(np.arange(len(self._salient[0])) / pitch.FRAME_RATE, joined(self.kept))
-        frames = np.arange(len(self._source)) * (pitch.FRAME_RATE / self.rate)
-        violin = self._at(self.rate) * np.interp(frames, np.arange(len(plays)), presence.faded(plays)).astype("f4")
+        plays = inside(np.arange(len(self._salient.midi)) / pitch.FRAME_RATE, joined(self.kept))
+        violin, gains = self._at(self.rate).copy(), presence.faded(plays)
+        for first in range(0, len(violin), self.rate):
+            frames = np.arange(first, min(first + self.rate, len(violin))) * (pitch.FRAME_RATE / self.rate)
+            violin[first : first + self.rate] *= np.interp(frames, np.arange(len(plays)), gains)
         return violin, self._source - violin
 
     @cached_property
     def pitch(self) -> pitch.PitchTrack:
         """The violin's pitch and partials, measured after separation."""
-        return self._mixture_pitch if self._accompaniment is None else self._tracked(self._at(pitch.RATE))
+        track = self._mixture_pitch if self._accompaniment is None else None
+        vars(self).pop("_spectra", None)  # They are the largest thing held, and have now served.
+        return track or self._tracked(self._at(pitch.RATE))
 
     @cached_property
     def kept(self) -> np.ndarray:
@@ -189,7 +196,7 @@ class Section:
         elif self.take.pitch:
             spans = presence.voiced(self._mixture_pitch)
         elif self.preparation.keep == "violin":
-            spans = presence.solo_violin(self._salient[1], self._detection)
+            spans = presence.solo_violin(self._salient, self._detection)
         else:
             spans = presence.sounding(self._mixture_pitch)
         spans = spans.clip(0, self.seconds)
@@ -203,6 +210,16 @@ class Section:
         return notes_from_annotation(self._annotation, self._mixture_pitch, self.seconds)
 
 
+def _taken(blocks: list[np.ndarray], count: int) -> np.ndarray:
+    """The first ``count`` samples, which leave the list."""
+    parts = []
+    while count >= len(blocks[0]):
+        count -= len(blocks[0])
+        parts.append(blocks.pop(0))
+    last, blocks[0] = np.split(blocks[0], [count])
+    return np.concatenate([*parts, last])
+
+
 def cut(blocks: Iterable[np.ndarray], rate: int, take: Take, preparation: Preparation) -> Iterator[Section]:
     """Sections of two minutes, the last of up to three, so that none is left too short to judge."""
     annotation = read_annotation(take.notes, take.notes_format, take.path) if take.notes else None
@@ -213,9 +230,8 @@ def cut(blocks: Iterable[np.ndarray], rate: int, take: Take, preparation: Prepar
     for block in blocks:
         held.append(block)
         while sum(map(len, held)) > 1.5 * length:
-            samples = np.concatenate(held)
-            yield Section(samples[:length], rate, offset, take, preparation, annotation, curve)
-            held, offset = [samples[length:]], offset + SECTION_SECONDS
+            yield Section(_taken(held, length), rate, offset, take, preparation, annotation, curve)
+            offset += SECTION_SECONDS
     if sum(map(len, held)):
         yield Section(np.concatenate(held), rate, offset, take, preparation, annotation, curve)
 

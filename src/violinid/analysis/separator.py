@@ -109,16 +109,16 @@ def accompaniment_of(
     midi, salience, amounts = (
         torch.tensor(each, dtype=torch.float32, device=device)[None] for each in (track.midi, track.salience, amount)
     )
-    chunk = CHUNK_FRAMES if device == CPU else 4 * CHUNK_FRAMES  # Short chunks stay in a CPU's cache.
-    with torch.inference_mode():
-        spectra = spectrogram(torch.from_numpy(samples)[None].to(device))
-        rest = torch.zeros_like(spectra)
-        for first in range(0, spectra.shape[1], chunk):
-            start, last = max(first - CONTEXT_FRAMES, 0), first + chunk
-            stop, own = last + CONTEXT_FRAMES, amounts[:, 2 * first : 2 * last : 2, None]
-            if own.any():
-                guide = midi[:, 2 * start : 2 * stop], salience[:, 2 * start : 2 * stop]
-                mask = network(separator_features(spectra[:, start:stop], *guide))[:, first - start : last - start]
-                rest[:, first:last, :BINS] = spectra[:, first:last, :BINS] * (own * (1 - mask))
-        window = torch.hann_window(WINDOW, device=device)
-        return torch.istft(rest[0].T, WINDOW, HOP, window=window, length=len(samples)).numpy(force=True)
+    chunk = HOP * (CHUNK_FRAMES if device == CPU else 4 * CHUNK_FRAMES)  # Short chunks stay in a CPU's cache.
+    rest, window = np.zeros_like(samples), torch.hann_window(WINDOW, device=device)
+    for first in range(0, len(samples), chunk):
+        start, stop = max(first - CONTEXT_FRAMES * HOP, 0), min(first + chunk + CONTEXT_FRAMES * HOP, len(samples))
+        frames = slice(start // pitch.HOP, stop // pitch.HOP + 1)
+        if amount[frames].any():
+            with torch.inference_mode():
+                spectra = spectrogram(torch.from_numpy(samples[start:stop])[None].to(device))
+                mask = network(separator_features(spectra, midi[:, frames], salience[:, frames]))
+                spectra *= functional.pad(amounts[:, frames][:, ::2, None] * (1 - mask), (0, 1))
+                part = torch.istft(spectra[0].T, WINDOW, HOP, window=window, length=stop - start)
+            rest[first : first + chunk] = part[first - start :][:chunk].numpy(force=True)
+    return rest

@@ -26,8 +26,8 @@ def power_spectra(
     samples: np.ndarray, window: int, hop: int, fft: int | None = None, device: torch.device = CPU
 ) -> torch.Tensor:
     """(frames, bins) power under a Hann window, with frame i centred on sample i * hop."""
-    padded = torch.nn.functional.pad(torch.from_numpy(samples).to(device), (window // 2, window // 2))
-    frames = padded.unfold(0, window, hop)
+    frames = torch.nn.functional.pad(torch.from_numpy(samples).to(device), (window // 2,) * 2).unfold(0, window, hop)
+    del samples  # A caller's temporary would double the peak.
     taper = torch.hann_window(window, device=device)
     power = torch.empty(len(frames), (fft or window) // 2 + 1, device=device)
     for chunk, out in zip(chunks(frames, 256), chunks(power, 256), strict=True):

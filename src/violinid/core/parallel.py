@@ -40,7 +40,7 @@ def threaded[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]
         with threadpool_limits(1, user_api="blas"):
             for item in items:
                 pending.append(pool.submit(work, item))
-                if len(pending) > 2 * cores():
+                if len(pending) > 1.5 * cores():
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

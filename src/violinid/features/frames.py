@@ -27,6 +27,6 @@ class Frames:
         padded = np.pad(cepstra, ((1, 1), (0, 0)), mode="edge")
         slopes = (padded[2:] - padded[:-2]) / 4  # For each quarter of a window.
         cepstra = cepstra[kept] - cepstra[kept].sum(0) / max(kept.sum(), 1)
-        contrasts = contrast(np.sqrt(power.numpy()[kept])) if kept.any() else np.empty((0, CONTRAST_BANDS))
+        contrasts = contrast(power.sqrt_().numpy()[kept]) if kept.any() else np.empty((0, CONTRAST_BANDS))
         frames = np.hstack([cepstra, slopes[kept], contrasts])
         return {"frames": frames.astype(np.float16), "frame_times": times[kept] + section.offset}

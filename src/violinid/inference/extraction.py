@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from violinid.allocator import return_free_pages
 from violinid.analysis.section import SECTION_SECONDS, Preparation, Section, cut, sections
 from violinid.audio import decode
 from violinid.audio.channels import mono_blocks
@@ -100,7 +101,9 @@ def _jobs(sounds: Iterable[AudioInput], preparation: Preparation) -> Iterator[_J
                 found = sound.sections(preparation)
                 first = list(islice(found, 1))
                 yield _Job(number, sound.take, first, sum(section.seconds for section in first))
-                yield from (_Job(number, sound.take, [section]) for section in found)
+                for section in found:
+                    return_free_pages()
+                    yield _Job(number, sound.take, [section])
         except ViolinidError as error:
             yield _Job(number, sound.take, error)
 
@@ -135,6 +138,15 @@ def _extract(extractors: Sequence[Extractor], job: _Job) -> list[Outcome]:
     return [(number, TakeFeatures(take, part)) for part in (parts if take.path else [_joined(parts)])]
 
 
+def _whole(parts: list[TakeFeatures | ViolinidError]) -> TakeFeatures | ViolinidError:
+    extracted = [part for part in parts if isinstance(part, TakeFeatures)]
+    if len(extracted) < len(parts):
+        return next(part for part in parts if isinstance(part, ViolinidError))
+    if len(extracted) > 1:
+        return_free_pages()
+    return TakeFeatures(extracted[0].take, _joined([part.features for part in extracted]))
+
+
 def extract(
     sounds: Iterable[AudioInput], preparation: Preparation, extractors: Sequence[Extractor], whole: bool = False
 ) -> Iterator[Outcome]:
@@ -144,14 +156,7 @@ def extract(
         yield from outcomes
         return
     for number, own in groupby(outcomes, key=lambda outcome: outcome[0]):
-        parts = [part for _, part in own]
-        extracted = [part for part in parts if isinstance(part, TakeFeatures)]
-        yield (
-            number,
-            next(part for part in parts if isinstance(part, ViolinidError))
-            if len(extracted) < len(parts)
-            else TakeFeatures(extracted[0].take, _joined([part.features for part in extracted])),
-        )
+        yield number, _whole([part for _, part in own])
 
 
 def extract_then[Result](

@@ -35,6 +35,7 @@ from violinid.methods.windows import WINDOW_SECONDS, Statistics, Windows, window
 
 MOST_STRANGERS = 16  # Each costs a regression.
 MOST_CONTRASTS = 10
+MOST_WINDOWS = 600  # Of a take that is held whole. Beyond half an hour, they grow longer.
 GENTLER = 5.0  # With the music subtracted, less damping is needed, and it would take from an unknown player.
 WHOLE = np.array([[0, np.inf]])
 
@@ -110,7 +111,8 @@ class FusedIdentifier(Enrols, DetectsStrangers, UsesTiming, UsesReferences, HasP
 
     def summarise(self, extracted: Sequence[TakeFeatures]) -> list[Windows]:
         def windows(each: TakeFeatures) -> Windows:
-            spans, matched = window_spans(each.features), Matched.search(melody_of(each.features), self._libraries)
+            spans = window_spans(each.features, max(WINDOW_SECONDS, playing_seconds(each.features) / MOST_WINDOWS))
+            matched = Matched.search(melody_of(each.features), self._libraries)
             plain = self._plain(each, matched, spans)
             stats = Statistics.of_parts(
                 len(spans), {view.name: against(view, own, matched, spans) for view, own in plain}

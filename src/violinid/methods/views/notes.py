@@ -79,8 +79,6 @@ class Notes(NoteView):
 
     def stats(self, extracted: TakeFeatures, spans: np.ndarray) -> Statistics:
         notes = self.standard(extracted.features["gestures"], IN_CONTEXT)
-        return counted_sums(
-            np.cos(notes @ self.fitted["mixing"] + self.fitted["phases"]),
-            extracted.features["notes"][:, 0],
-            spans,
-        )
+        angles = notes @ self.fitted["mixing"]
+        angles += self.fitted["phases"]
+        return counted_sums(np.cos(angles, out=angles), extracted.features["notes"][:, 0], spans)
