@@ -39,3 +39,8 @@ def test_bf16_trains_and_stays_close_to_float32(name):
         exact = network.eval()(batch)
         with Compute(precision="bf16").autocast():
             torch.testing.assert_close(network(batch), exact, rtol=0.1, atol=0.1)
+
+
+def test_filters_of_one_channel_respond_channels_last():
+    layer = accelerate(torch.nn.Conv2d(1, 8, 3))
+    assert layer(torch.randn(2, 1, 9, 9)).is_contiguous(memory_format=torch.channels_last)

@@ -54,7 +54,8 @@ def accelerate[Module: nn.Module](module: Module) -> Module:
             block.__class__ = _fast_conv_norm(block)
     for parameter in module.parameters():
         if parameter.ndim == 4:
-            parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+            # `contiguous` would leave filters of one channel as they are, and their responses channels-first.
+            parameter.data = parameter.data.to(memory_format=torch.channels_last)
     return module
 
 
