@@ -15,6 +15,10 @@ from violinid.analysis.crepe import crepe_pitch
 from violinid.core.hardware import Compute
 crepe_pitch(read(pathlib.Path(sys.argv[1]), 16000, 0, 60), "tiny", Compute())
 """
+IDENTIFY = """
+import sys, pathlib, violinid
+list(violinid.load(sys.argv[1]).identify_many(pathlib.Path(sys.argv[2]).glob("*/*.flac")))
+"""
 
 
 def against_plain_script(model: Path, takes: Path, rounds: int) -> Iterator[list[str]]:
@@ -43,7 +47,7 @@ def measure(options: Namespace) -> Iterator[list[str]]:
             settings = ["finetune", scales, *method, "split.folds=all", f"hydra.run.dir={out / model}"]
             title = f"`finetune {' '.join(method)}`, three folds and the refit"
             yield violinid(*settings).row(f"{title}, cold cache")
-            if model == "gestures":
+            if model in ("gestures", "fusion"):
                 yield violinid(*settings).row(f"{title}, warm cache")
         yield violinid("check", scales).row("`check`, warm cache")
         yield violinid("notes", scales, "--out", out / "notes").row("`notes`, all takes")
@@ -52,6 +56,12 @@ def measure(options: Namespace) -> Iterator[list[str]]:
         yield violinid("identify", out / "fusion", scales).row("`identify`, fusion, all takes")
         yield violinid("identify", out / "musicnn", take).row("`identify`, musicnn, one take")
         yield from against_plain_script(out / "musicnn", scales, options.rounds)
+        yield python("-c", IDENTIFY, out / "fusion", scales).row("`identify_many` from Python, fusion, all takes")
+        yield violinid(
+            "compare", *sorted(options.data.glob("glazunov/P0[28]_01.flac")), "--out", out / "pair.html"
+        ).row("`compare`, two takes")
+        yield violinid("cluster", scales, "--out", out / "clusters").row("`cluster`, all takes")
+        yield violinid("separate", scales, "--out", out / "stems").row("`separate`, all takes")
         yield violinid("verify", out / "fusion", take, other).row("`verify`, fusion")
         yield violinid("compare", out / "fusion", take, "--out", out / "page.html").row("`compare`, fusion")
         yield violinid("enroll", out / "fusion", "new", scales / "P01", "--out", out / "new.ckpt").row(

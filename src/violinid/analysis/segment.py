@@ -9,7 +9,7 @@ from violinid.analysis.pitch import FRAME_RATE, PitchTrack
 from violinid.analysis.viterbi import best_path
 from violinid.audio.dsp import inside, runs
 
-CENTRES = np.arange(53.0, 107.01, 0.25, np.float32)  # Finer than semitones, so that any tuning fits.
+CENTRES = np.arange(53.0, 107.01, 0.25, dtype=np.float32)  # Finer than semitones, so that any tuning fits.
 CHANGE_COST = 2.6  # In frames of plain misfit. Vibrato never saves this much; a slurred semitone soon does.
 SHORTEST_FRAMES = 5
 DIP_DB = 6.0

@@ -66,7 +66,7 @@ def _steps(
 def part(harmony: Harmony, texture: str, low: int, high: int, rng: np.random.Generator) -> list[Note]:
     """One player's notes in one of TEXTURES, from ``low`` to ``high``, which lie an octave or more apart."""
     counts = {"held": [1], "repeated": [2, 3, 4], "bass": [1, 2, 4]}.get(texture, [2, 3, 4, 6, 8, 12])
-    count = rng.choice([each for each in counts if harmony.bar / each > 0.09])
+    count = int(rng.choice([each for each in counts if harmony.bar / each > 0.09]))
     step, legato, pedal = harmony.bar / count, rng.choice([0.4, 0.8, 1.0, 1.05]), rng.random() < 0.35
     force, notes = rng.uniform(0.3, 0.9), []
     for number, pitches in enumerate(_steps(harmony, texture, low, high, count, rng)):
@@ -83,6 +83,6 @@ def part(harmony: Harmony, texture: str, low: int, high: int, rng: np.random.Gen
 def piano_part(harmony: Harmony, rng: np.random.Generator) -> list[Note]:
     """Two hands, and sometimes an inner voice."""
     left, right = int(rng.integers(31, 50)), int(rng.integers(53, 72))
-    notes = part(harmony, rng.choice(["bass", "broken", "held", "repeated"]), left, left + 19, rng)
-    notes += part(harmony, rng.choice(["melody", "melody", "broken", "held", "repeated"]), right, right + 19, rng)
-    return notes + (part(harmony, rng.choice(TEXTURES[:3]), 50, 70, rng) if rng.random() < 0.4 else [])
+    notes = part(harmony, str(rng.choice(["bass", "broken", "held", "repeated"])), left, left + 19, rng)
+    notes += part(harmony, str(rng.choice(["melody", "melody", "broken", "held", "repeated"])), right, right + 19, rng)
+    return notes + (part(harmony, str(rng.choice(TEXTURES[:3])), 50, 70, rng) if rng.random() < 0.4 else [])

@@ -44,7 +44,7 @@ def _scores(run: Answers, name: str, weights: Mapping[tuple[str, str], np.ndarra
     """The score for each column of the takes' weights."""
     pairs = [(key, key[1], answer.predicted) for key, own in run.items() for answer in own]
     labels, codes = np.unique([pair[1:] for pair in pairs], return_inverse=True)
-    cells, size = codes.reshape(-1, 2) @ [len(labels), 1], len(labels)
+    cells, size = codes.reshape(-1, 2) @ np.array([len(labels), 1]), len(labels)
     columns = np.transpose([weights[key] for key, _, _ in pairs])
     matrices = (np.bincount(cells, column, size**2).reshape(size, size) for column in columns)
     return np.array([summary(matrix)[name] if matrix.any() else np.nan for matrix in matrices])

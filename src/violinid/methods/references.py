@@ -205,8 +205,8 @@ class Matched:
         rows = (places * counts[owners]).astype(int) + (ends - counts)[owners]  # Of all the effects, end to end.
         usable = counts[owners[other]] > 0
         used, column = np.unique(rows[other[usable]], return_inverse=True)
-        pairs = np.bincount(window[own[usable]] * len(used) + column, minlength=len(spans) * len(used))
-        pairs = pairs.reshape(len(spans), -1)
+        cells = window[own[usable]] * len(used) + column
+        pairs = np.bincount(cells, minlength=len(spans) * len(used)).reshape(len(spans), -1)
         weights = np.divide(pairs, np.bincount(rows, counts[owners] > 0)[used], dtype=np.float32)
         whose = np.searchsorted(ends, used, "right")
         sources = list(zip(whose.tolist(), (used - (ends - counts)[whose]).tolist(), strict=True))

@@ -73,7 +73,7 @@ def speech(seconds: int, rng: np.random.Generator) -> np.ndarray:
         syllables = zip(
             rng.choice(list("bdfghklmnprstvw"), rng.integers(1, 4)), rng.choice(list("aeiou"), 3), strict=False
         )
-        return "".join(map("".join, syllables)) + rng.choice(["", "", "", "n", "s", "r", ",", ".", "?"])
+        return "".join(map("".join, syllables)) + str(rng.choice(["", "", "", "n", "s", "r", ",", ".", "?"]))
 
     with tempfile.TemporaryDirectory() as folder:
         sound = Path(folder, "speech.wav")

@@ -52,18 +52,20 @@ class Stems:
 
 def _line(curves: Sequence[np.ndarray], rng: np.random.Generator) -> Line:
     return Line.from_curve(
-        curves[int(rng.integers(len(curves)))], FRAMES, rng.choice([0.8, 1, 1, 1, 1.5, 2.5, 4, 6]), rng
+        curves[int(rng.integers(len(curves)))], FRAMES, float(rng.choice([0.8, 1, 1, 1, 1.5, 2.5, 4, 6])), rng
     )
 
 
 def _violin_line(curves: Sequence[np.ndarray], rng: np.random.Generator) -> Line:
-    line = _line(curves, rng).moved(55, 103, rng.choice([rng.uniform(60, 80), rng.uniform(58, 94)]))
-    return line.with_vibrato(rng.choice([0, rng.uniform(0.05, 0.5), rng.uniform(0.1, 0.35)]), rng)
+    line = _line(curves, rng).moved(55, 103, float(rng.choice([rng.uniform(60, 80), rng.uniform(58, 94)])))
+    return line.with_vibrato(float(rng.choice([0, rng.uniform(0.05, 0.5), rng.uniform(0.1, 0.35)])), rng)
 
 
 def _other_line(curves: Sequence[np.ndarray], low: int, high: int, rng: np.random.Generator) -> Line:
     line = _line(curves, rng).moved(low, high, rng.uniform(low + 5, high - 5))
-    return replace(line, bends=line.bends * rng.random()).with_vibrato(rng.choice([0, 0, rng.uniform(0, 0.2)]), rng)
+    return replace(line, bends=line.bends * rng.random()).with_vibrato(
+        float(rng.choice([0, 0, rng.uniform(0, 0.2)])), rng
+    )
 
 
 def _demo_violin(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -88,7 +90,7 @@ def _orchestra(harmony: composer.Harmony, tuning: np.ndarray, rng: np.random.Gen
         (("melody",), 62, 88),
     ]
     strings = rng.choice([0, 0.75, 0.75, 0.75, 1])  # Without them it is a wind band.
-    parts = [playing(rng.choice(SECTIONS), *desk) for desk in desks if rng.random() < strings]
+    parts = [playing(int(rng.choice(SECTIONS)), *desk) for desk in desks if rng.random() < strings]
     for program in rng.choice([*BRASS, *WOODWIND, *WOODWIND, *STRUCK, 61], rng.integers(0 if parts else 3, 5)):
         low, high = RANGES.get(program, (48, 76))
         parts.append(playing(program, composer.TEXTURES[:4], low, high - 5))
@@ -111,7 +113,7 @@ def render_stems(curves: Sequence[np.ndarray], soundfonts: Path, count: int, rng
         line = replace(line, bends=line.bends + tuning)
         playing.append(line.sounding)
         if (kind := rng.random()) < 0.3:
-            score["violin", number] = [Part(rng.choice(VIOLINS), line.as_notes(rng), line.bends)]
+            score["violin", number] = [Part(int(rng.choice(VIOLINS)), line.as_notes(rng), line.bends)]
         elif kind < 0.37:
             audio["violin"][number], playing[-1] = _demo_violin(rng)
         else:
@@ -120,12 +122,12 @@ def render_stems(curves: Sequence[np.ndarray], soundfonts: Path, count: int, rng
             harmony = composer.harmonise(SECONDS, rng, line.as_notes(rng))
             doubling = line.moved(40, 96, np.median(line.centres) - rng.choice([0, 12])).as_notes(rng)
             notes = composer.piano_part(harmony, rng) + doubling * (rng.random() < 0.1)
-            score["piano", number] = [Part(rng.choice(PIANOS), notes, tuning)]
+            score["piano", number] = [Part(int(rng.choice(PIANOS)), notes, tuning)]
             score["orchestra", number] = _orchestra(harmony, tuning, rng)
         if rng.random() < 0.3:
             audio["other"][number] = synthesis.wind(_other_line(curves, 50, 86, rng), rng)
         else:
-            program = rng.choice([*RANGES, *BRASS, *WOODWIND, 56, 56, 60, 0, 0, 1])
+            program = int(rng.choice([*RANGES, *BRASS, *WOODWIND, 56, 56, 60, 0, 0, 1]))
             other = _other_line(curves, *RANGES.get(program, (50, 96)), rng)
             bends = tuning if program in STRUCK or program in PIANOS else other.bends
             score["other", number] = [Part(program, other.as_notes(rng), bends)]
