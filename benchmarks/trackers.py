@@ -24,6 +24,7 @@ from violinid.audio.acoustics import at_level
 from violinid.core.take import Take
 
 LOWEST_HZ, HIGHEST_HZ = 190, 2000  # CREPE ends there.
+SWIFT = SwiftF0(threads=1)
 Curve = tuple[np.ndarray, np.ndarray]  # Seconds and Hz, with a guess in every frame.
 
 
@@ -48,7 +49,7 @@ def crepe(samples: np.ndarray) -> Curve:
 
 
 def swift(samples: np.ndarray) -> Curve:
-    found = SwiftF0(threads=1).detect(samples, RATE, LOWEST_HZ, HIGHEST_HZ)
+    found = SWIFT.detect(samples, RATE, LOWEST_HZ, HIGHEST_HZ)
     return found.timestamps, found.pitch_hz
 
 

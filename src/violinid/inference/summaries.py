@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from violinid.allocator import return_free_pages
 from violinid.analysis.section import Preparation
 from violinid.core.errors import ViolinidError
 from violinid.core.parallel import threaded
@@ -83,11 +84,20 @@ class Summariser:
         summaries = iter(self.each([each for _, each in group if isinstance(each, TakeFeatures)], timeline))
         return [(number, next(summaries) if isinstance(each, TakeFeatures) else each) for number, each in group]
 
+    def _whole(self, timeline: bool, outcome: Outcome) -> list[tuple[int, Summary | ViolinidError]]:
+        is_long = isinstance(take := outcome[1], TakeFeatures) and len(take.features.get("seconds", ())) > 1
+        if is_long:
+            return_free_pages()  # Those of its sections.
+        summaries = self._summarised(timeline, [outcome])
+        if is_long:
+            return_free_pages()
+        return summaries
+
     def _summaries(self, sounds: Sequence[AudioInput], timeline: bool) -> Iterator[tuple[int, Summary | ViolinidError]]:
-        finish, reading = partial(self._summarised, timeline), (sounds, self.preparation, self._extractors)
+        reading = sounds, self.preparation, self._extractors
         if any(sound.take.piece for sound in sounds):  # Alignment needs the entire performance.
-            return chain.from_iterable(threaded(finish, ([each] for each in extract(*reading, whole=True))))
-        return chain.from_iterable(extract_then(finish, *reading))
+            return chain.from_iterable(threaded(partial(self._whole, timeline), extract(*reading, whole=True)))
+        return chain.from_iterable(extract_then(partial(self._summarised, timeline), *reading))
 
     def takes(self, sounds: Sequence[AudioInput], timeline: bool = False) -> Iterator[TakeTotal | ViolinidError]:
         """A total or an error for each, in order. They are read section by section, on every core."""
