@@ -96,7 +96,7 @@ def _as_floats(path: Path, frame: av.AudioFrame) -> Channels:
     else:
         channels = list(np.frombuffer(memoryview(frame.planes[0]), dtype, frame.samples * count).reshape(-1, count).T)
     if dtype.kind == "f":
-        if not all(math.isfinite(channel @ channel) for channel in channels):
+        if not all(np.isfinite(channel).all() for channel in channels):
             raise ViolinidError(f"{path} holds samples that are not numbers. Export it again.")
         return [np.ascontiguousarray(channel, np.float32) for channel in channels]
     scaled = [
