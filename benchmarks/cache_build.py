@@ -3,7 +3,7 @@
     python benchmarks/cache_build.py DATA OTHER_CHECKOUT
 
 DATA holds cnsm_scales/ (FLAC), bach_solo/ and sources/mtat/ (MP3). A source set caches only the waveform, so decoding
-weighs most there; a target set is analysed too. Each figure is the best of several builds, taken in turns.
+weighs most there; a target set is analysed too. The sides take turns, and a source set's best build counts.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""An allocator that keeps its pages. It changes the whole process, so only our commands ask for it."""
+"""An allocator that keeps its pages. That changes the whole process, so only our commands ask for it."""
 
 import ctypes
 import os
@@ -23,6 +23,9 @@ def keep_pages() -> None:
 
 
 def return_free_pages() -> None:
-    """Give the system the heap's gaps. Over a long file they would come to a third of the memory in use."""
+    """Give the system the heap's gaps. Over a long file they would come to a third of the memory in use.
+
+    It changes no setting, so the library may call it.
+    """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -131,7 +131,7 @@ class Section:
             return track_with_curve(self.recorded, None)
         if self._curve is None and self.preparation.tracker == "comb":
             return upper_voice(self._spectra, self._salient)
-        return self._tracked(self._mixture_at(pitch.RATE))
+        return self._tracked(self._analysed)
 
     @cached_property
     def _accompaniment(self) -> np.ndarray | None:
@@ -142,7 +142,7 @@ class Section:
         if not amount.any():
             return None
         guide = self._salient if self._curve is None else self._mixture_pitch
-        return accompaniment_of(self._mixture_at(pitch.RATE), guide, amount, self.preparation.device)
+        return accompaniment_of(self._analysed, guide, amount, self.preparation.device)
 
     def _kept_part(self, samples: np.ndarray, rate: int) -> np.ndarray:
         return np.concatenate(
@@ -171,10 +171,10 @@ class Section:
     def stems(self) -> tuple[np.ndarray, np.ndarray]:
         """The violin and the rest, at the recording's own rate and level. They add up to the recording."""
         plays = inside(np.arange(len(self._salient.midi)) / pitch.FRAME_RATE, joined(self.kept))
-        violin, gains = self._at(self.rate).copy(), presence.faded(plays)
+        violin, gains, places = self._at(self.rate).copy(), presence.faded(plays), np.arange(len(plays))
         for first in range(0, len(violin), self.rate):
             frames = np.arange(first, min(first + self.rate, len(violin))) * (pitch.FRAME_RATE / self.rate)
-            violin[first : first + self.rate] *= np.interp(frames, np.arange(len(plays)), gains)
+            violin[first : first + self.rate] *= np.interp(frames, places, gains)
         return violin, self._source - violin
 
     @cached_property

@@ -84,7 +84,7 @@ class Summariser:
         summaries = iter(self.each([each for _, each in group if isinstance(each, TakeFeatures)], timeline))
         return [(number, next(summaries) if isinstance(each, TakeFeatures) else each) for number, each in group]
 
-    def _whole(self, timeline: bool, outcome: Outcome) -> list[tuple[int, Summary | ViolinidError]]:
+    def _summarised_whole(self, timeline: bool, outcome: Outcome) -> list[tuple[int, Summary | ViolinidError]]:
         is_long = isinstance(take := outcome[1], TakeFeatures) and len(take.features.get("seconds", ())) > 1
         if is_long:
             return_free_pages()  # Those of its sections.
@@ -96,7 +96,9 @@ class Summariser:
     def _summaries(self, sounds: Sequence[AudioInput], timeline: bool) -> Iterator[tuple[int, Summary | ViolinidError]]:
         reading = sounds, self.preparation, self._extractors
         if any(sound.take.piece for sound in sounds):  # Alignment needs the entire performance.
-            return chain.from_iterable(threaded(partial(self._whole, timeline), extract(*reading, whole=True)))
+            return chain.from_iterable(
+                threaded(partial(self._summarised_whole, timeline), extract(*reading, whole=True))
+            )
         return chain.from_iterable(extract_then(partial(self._summarised, timeline), *reading))
 
     def takes(self, sounds: Sequence[AudioInput], timeline: bool = False) -> Iterator[TakeTotal | ViolinidError]:
